@@ -20,7 +20,7 @@ from svmdsl.risk.centring import Centring
 from svmdsl.risk.features import WORTH_BLOCKS
 from svmdsl.risk.gap import Certificate, score_size
 from svmdsl.risk.margins import Margin
-from svmdsl.risk.methods import descent, price, rows, smo
+from svmdsl.risk.methods import descent, price, rows, smo, smooth_kernel
 from svmdsl.risk.methods.job import Job, Minimiser
 from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.risk import Iterate, Risk
@@ -69,15 +69,20 @@ class Method:
         with pooled_threads() if is_text and risk.width >= WIDE else nullcontext():
             found = self.minimise(risk, start, job)
         is_near = found.is_balanced and found.gap <= RELATIVE * abs(found.objective)
-        if self.minimise is rows.minimise or found.meets() or not (is_near and NEWTON.takes(risk)):
+        if self.minimise is rows.minimise or found.meets() or not (is_near and _can_be_held(risk)):
             return found
         return rows.minimise(risk, Iterate(found.x, found.multipliers, SHARP), job)
+
+
+def _can_be_held(risk: Risk) -> bool:
+    """Whether the risk has no kernel that is too large to be held whole."""
+    return not risk.kernel or risk.kernel.gram.shape[0] ** 2 <= MAX_ENTRIES
 
 
 NEWTON = Method(
     "newton",
     rows.minimise,
-    lambda risk: not risk.kernel or risk.kernel.gram.shape[0] ** 2 <= MAX_ENTRIES,
+    lambda risk: _can_be_held(risk) or smooth_kernel.takes([risk]),
     1e-10,
     "this is a penalty plus a loss for each row",
 )
@@ -138,22 +143,34 @@ class RiskSolver:
             first = [DESCENT]
         is_large = sum(cost.design.stored for cost in risk.costs) > LARGE
         newton = replace(NEWTON, tolerance=LOOSER) if is_large else NEWTON
+        if smooth_kernel.takes(self.risks):
+            newton = replace(NEWTON, tolerance=RELATIVE)
         return [each for each in (*first, newton) if each.takes(risk)]
 
     def solve(self, method: Method, start: Start | None, job: Job) -> tuple[Optimum, Certificate]:
         """Return the method's best answer and its certificate. Whatever the method raises passes
         on."""
         progress.report(f"solving with {method.name}")
-        risk, *limits = self.risks
         first, cost = (self._warm(start), start.price) if start else (None, 0.0)
-        if limits:
-            priced = price.minimise(method.finished, risk, limits[0], first, cost or 1.0, job)
-            found, cost = priced.certificate(limits[0]), priced.price
-        else:
-            found = method.finished(risk, first, job)
+        found, cost = self._minimum(method, first, cost, job)
         bound = found.objective - found.gap if found.is_balanced else -np.inf
         x = self.converted(found.x, -1)
         return Optimum(x, found.multipliers, found.objective, bound, cost), found
+
+    def _minimum(
+        self, method: Method, first: Iterate | None, cost: float, job: Job
+    ) -> tuple[Certificate, float]:
+        """Return the method's best answer from this point and price, and the price of the limit
+        there. Newton's method holds a large kernel whole only if it fails without doing so."""
+        risk, *limits = self.risks
+        if method.name == NEWTON.name and smooth_kernel.takes(self.risks):
+            answer = smooth_kernel.minimise(self.risks, first, cost, job)
+            if answer[0].meets() or job.deadline.passed or not _can_be_held(risk):
+                return answer
+        if not limits:
+            return method.finished(risk, first, job), cost
+        priced = price.minimise(method.finished, risk, limits[0], first, cost or 1.0, job)
+        return priced.certificate(limits[0]), priced.price
 
     def start(self, optimum: Optimum, last: Start | None = None) -> Start:
         """Return the warm start from this answer. The scores are expected to move as far as they

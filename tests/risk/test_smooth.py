@@ -225,6 +225,13 @@ def test_but_they_have_with_a_regulariser(objective):
     assert solved("minimize " + objective, separated(420, 1)).fit.margin > 0
 
 
+def test_and_so_they_have_in_a_wide_ball():
+    data = clouds()
+    data["X"][:, 0] = data["y"] * (0.5 + np.abs(data["X"][:, 0]))
+    result = solved(f"minimize {LOGISTIC}\nsubject to norm(w) <= 20", data)
+    assert np.linalg.norm(result["w"]) == approx(20)
+
+
 def test_a_start_at_the_answer_needs_one_step(monkeypatch):
     model = svmdsl.parse(HEADER + RIDGE + LOGISTIC)
     start = staged(model, clouds()).next_start

@@ -28,6 +28,10 @@ class Curvature:
     diagonal: Array
     low_rank: tuple[tuple[sparse.csr_array, Array], ...] = ()
 
+    def times(self, z: Array) -> Array:
+        """Return the change in the slopes for this change in the scores."""
+        return sum((weights * (mix @ z) @ mix for mix, weights in self.low_rank), self.diagonal * z)
+
     @staticmethod
     def less_squares(diagonal: Array, v: Array, owners: Array, weights: Array) -> Curvature:
         """Return a diagonal, less `weights[g] * outer(v, v)` on the scores of each group g."""

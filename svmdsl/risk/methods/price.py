@@ -67,7 +67,7 @@ def minimise(
     first, last, inner = price, None, replace(job, tolerance=job.tolerance / 4)
     for tried in range(1, MOST_PRICES + 1):
         found = method(risk.plus(limit, price), start, inner)
-        best = now = _priced(price, found, limit)
+        best = now = priced(price, found, limit)
         sides[now.excess > 0] = now
         if len(sides) == 2 and _lost_by_mixing(*sides.values()) <= found.allowance(job.tolerance):
             best = _mixed(risk, limit, sides[True], sides[False])
@@ -109,14 +109,18 @@ def _unlimited(risk: Risk, limit: Risk, job: Job) -> Priced | None:
     have no square, which only Newton's method can do without."""
     if not risk.costs or risk.kernel:
         return None
-    found = rows.minimise(risk, None, job)
+    try:
+        found = rows.minimise(risk, None, job)
+    except NoOptimum:  # The risk falls for ever, so the limit binds at some lower price.
+        return None
     unused = [np.zeros(len(cost.offset)) for cost in limit.costs]
     found = replace(found, multipliers=[*found.multipliers, *unused])
     excess = limit.at(found.x)
     return Priced(0.0, found, excess) if found.meets() and excess <= 0 else None
 
 
-def _priced(price: float, found: Certificate, limit: Risk) -> Priced:
+def priced(price: float, found: Certificate, limit: Risk) -> Priced:
+    """Return an answer at this price, with the limit's value there."""
     own = found.scores[len(found.scores) - len(limit.costs) :]
     return Priced(price, found, limit.value(found.x, limit.image(found.x), own))
 
@@ -133,4 +137,4 @@ def _mixed(risk: Risk, limit: Risk, over: Priced, under: Priced) -> Priced:
     x = over.found.x + share * (under.found.x - over.found.x)
     pairs = zip(over.found.multipliers, under.found.multipliers, strict=True)
     found = certify(risk.plus(limit, price), x, [u + share * (v - u) for u, v in pairs])
-    return _priced(price, found, limit)
+    return priced(price, found, limit)

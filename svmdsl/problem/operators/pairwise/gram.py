@@ -22,6 +22,7 @@ from svmdsl.problem.operators.pairwise.formula import Pairwise, RowIndex, Tiles,
 from svmdsl.problem.operators.pairwise.held import MOST_HELD, HeldRows
 from svmdsl.problem.operators.pairwise.metrics import DotProducts
 from svmdsl.problem.operators.pairwise.polynomial import monomials
+from svmdsl.problem.operators.pairwise.triangle import Triangle
 from svmdsl.problem.operators.stored import Dense
 from svmdsl.problem.threads import for_each
 from svmdsl.problem.tolerances import ROUNDING
@@ -42,6 +43,10 @@ TASK = 1 << 22
 REMEMBERED = 4
 """The number of whole products that are kept. The certificate, the last check and the training
 predictions all ask for the same one."""
+
+MOSTLY = 2 / 3
+"""A product that needs more than this share of a symmetric matrix's columns is quicker from one
+triangle of it."""
 
 HUGE = 1e7
 """The size of entry whose rounding error comes near the tolerance of a solve whose other numbers
@@ -223,7 +228,7 @@ class Gram:
             reserve(count)
         except SvmError as error:
             why = "this model, or this solver, needs the kernel for every pair of rows at once"
-            able = "a QP with bounds and few equalities, or its primal,"
+            able = "a QP with bounds and few equalities, its primal, or a smooth loss"
             fix = f"use fewer rows; only {able} need not"
             raise SvmError(error.message, self.span, why, fix) from None
 
@@ -263,7 +268,10 @@ class Gram:
         used = np.flatnonzero(rest.reshape(len(rest), -1).any(axis=1))
         if base.ndim and not len(used):
             return base
-        total = base + self.partial_dot(slice(None), used, rest[used], float, deadline)
+        if len(used) > MOSTLY * len(x) and self.is_symmetric and not (self._held or self.is_linear):
+            total = base + Triangle(self.formula, self.shape).dot(rest, deadline)
+        else:
+            total = base + self.partial_dot(slice(None), used, rest[used], float, deadline)
         if len(used):
             self._products[:] = [(x.copy(), total.copy()), *self._products[: REMEMBERED - 1]]
         return total
