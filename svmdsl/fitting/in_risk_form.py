@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ import numpy as np
 
 from svmdsl.compiler import Inputs
 from svmdsl.fitting.kernel_warnings import width_warnings
+from svmdsl.kernels import squared_norm
 from svmdsl.language.uses import decision_uses
 from svmdsl.problem import Array
 from svmdsl.problem.operators import Gram, sharing_grams
@@ -102,6 +104,11 @@ class RiskSolution(Solution):
         optimum, model = self.middle[0], self.in_risk_form.model
         with self.reading():
             variables = model.variables(optimum)
+            name = model.form.expansion.name if model.form.expansion else ""
+            if squared_norm(name) in self.inputs.program.shapes:
+                # The norm of the weights is at hand, and the evaluator would take long to find it.
+                square = max(variables[name] @ self._image(optimum.x, name), 0.0)
+                variables = ChainMap({squared_norm(name): square}, variables)  # type: ignore[arg-type]
         duals = partial(_duals, model, optimum, self.grams) if self.status == "optimal" else dict
         return Values(self.inputs, variables, duals, model.instance.squared(optimum))
 
@@ -112,6 +119,12 @@ class RiskSolution(Solution):
         optimum = self.middle[0]
         with self.reading():
             return self.in_risk_form.solver.margins(optimum.x, optimum.multipliers, optimum.price)
+
+    def _image(self, x: Array, name: str) -> Array:
+        """Return the kernel's product with the coefficients of this name."""
+        instance = self.in_risk_form.instance
+        assert isinstance(instance, PrimalInstance)
+        return instance.risk.image(x)[instance.layout.columns(name)]
 
     def plain_decision(self, points: Any) -> tuple[Hyperplane | Formula, Array] | None:
         model, instance, inputs = self.in_risk_form.model, self.in_risk_form.instance, self.inputs
@@ -129,7 +142,7 @@ class RiskSolution(Solution):
             is_clear = len(kept) and sizes[kept].min() > NEGLIGIBLE * sizes.max()
             if not is_clear or inputs.arrays[found.matrix] is not points:
                 return None
-            values = instance.risk.image(x)[instance.layout.columns(found.name)] + offset
+            values = self._image(x, found.name) + offset
             lengths = {**inputs.lengths, str(inputs.program.shapes[found.name][0]): len(kept)}
             rows, solved[found.name] = {found.matrix: points[kept]}, weights[kept]
             decision = Formula(Inputs(inputs.program, rows, inputs.params, lengths, solved=solved))

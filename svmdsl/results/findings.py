@@ -108,6 +108,9 @@ class Findings:
         return {name: plain(np.sqrt(each)) for name, each in squares.items() if each is not None}
 
     def _let_warnings(self) -> tuple[str, ...]:
+        written = self.program.written or self.program
+        if all(written.symbols[let.name].is_known for let in written.all(tree.Let)):
+            return ()
         failures = self.last.values.failures if self.last.solved and self._variables else {}
         return tuple(no_value(name, error) for name, error in self._as_written(failures).items())
 

@@ -29,7 +29,7 @@ from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum, within_
 from svmdsl.risk.reading.primal import FunctionForm, Reader
 from svmdsl.risk.reading.quadratic import QuadraticForm
 from svmdsl.risk.reading.shared_square import share_square
-from svmdsl.risk.reading.slacks import Elimination
+from svmdsl.risk.reading.slacks import Elimination, Line
 from svmdsl.risk.risk import Cost, Iterate, Risk
 
 
@@ -59,8 +59,8 @@ class PrimalForm:
         self.coefficients = list(dict.fromkeys(map(self._coefficients, self.quadratics)))
         """The variables that are coefficients of the kernel."""
         for scores in self.reader.scores:
-            body = tuple(map(self._through_kernel, scores.line.body))
-            scores.affine = Affine(body, self.variables, problem.pieces)
+            scores.affine = self._affine(scores.line)
+        self._slack_lines: dict[str, tuple[int, list[tuple[Line, Affine]]]] = {}
         if not partly:
             self._require_few_variables()
 
@@ -182,6 +182,19 @@ class PrimalForm:
             raise NotRisk("it has more than one kernel")
         return entry.name
 
+    def _affine(self, line: Line) -> Affine:
+        body = tuple(map(self._through_kernel, line.body))
+        return Affine(body, self.variables, self.problem.pieces)
+
+    def slack_lines(self, variable: Variable) -> tuple[int, list[tuple[Line, Affine]]]:
+        """Return a sign, and the lines whose largest is a slack times that sign."""
+        if (name := variable.entry.name) not in self._slack_lines:
+            value = self.model.resolved(terms.single(variable.entry))
+            sign = -1 if any(self.model.choices(term) and term.scale < 0 for term in value) else 1
+            lines = self.model.lines(scaled(value, sign))
+            self._slack_lines[name] = sign, [(line, self._affine(line)) for line in lines]
+        return self._slack_lines[name]
+
     def _through_kernel(self, term: Term) -> Term:
         """Return the term with a product `K @ a` of the kernel's coefficients written as their
         image."""
@@ -277,7 +290,7 @@ class PrimalInstance(Instance):
         return bool(np.isinf(np.minimum(-loss.lower, loss.upper)).all())
 
     def variables(self, found: Optimum) -> Mapping[str, Any]:
-        return _Variables(self, {**self.bindings.values, **self.layout.named(found.x)})
+        return _Variables(self, found.x)
 
     def name_of(self, place: int) -> str | None:
         layout, declared = self.layout, self.form.problem.variables
@@ -341,7 +354,8 @@ class PrimalInstance(Instance):
 class _Variables(Mapping[str, Any]):
     """A problem's variables by name. An eliminated variable is worked out when it is first read."""
 
-    def __init__(self, instance: PrimalInstance, known: dict[str, Any]) -> None:
+    def __init__(self, instance: PrimalInstance, x: Array) -> None:
+        self.x, known = x, {**instance.bindings.values, **instance.layout.named(x)}
         self.instance, self.form, self.inputs = instance, instance.form, instance.bindings.inputs
         taken_out = {*self.form.model.slacks, *self.form.model.defined, *self.form.reader.inside}
         taken_out -= self.form.held
@@ -398,14 +412,12 @@ class _Variables(Mapping[str, Any]):
     def _largest_line(self, variable: Variable) -> Array:
         """Return a slack as the largest of its lines. If the model has the slack at 0 or below,
         that is its negative."""
-        model, bindings = self.form.model, self._bindings
-        value = model.resolved(terms.single(variable.entry))
-        sign = -1 if any(model.choices(term) and term.scale < 0 for term in value) else 1
-        cells = bindings.cells(variable.at, variable.guards)
-        values = np.full(cells.size, -np.inf)
-        for line in model.lines(scaled(value, sign)):
+        (sign, lines), bindings = self.form.slack_lines(variable), self._bindings
+        layout, cells = self.instance.layout, bindings.cells(variable.at, variable.guards)
+        values, image = np.full(cells.size, -np.inf), self.instance.risk.image(self.x)
+        for line, affine in lines:
             own = bindings.cells(variable.at + line.over, variable.guards + line.guards)
-            heights = KnownSum(unshifted(line.body), model.pieces).each(own)
+            heights = affine.design(own, layout).dot(image) + affine.offset.each(own)
             np.maximum.at(values, own.within(cells), heights)
         if np.isinf(values).any():
             raise NotRisk("a slack has nothing to hold it up")
