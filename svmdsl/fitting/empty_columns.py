@@ -116,6 +116,9 @@ def _nodes(problem: Expanded) -> Iterator[t.Node]:
 
 def _is_alike(node: t.Node, axis: str) -> bool:
     """Whether the node says nothing of the axis's length, or of a column's place on it."""
+    body = node.symbol.body if isinstance(node, Entry | t.Apply) else None
+    if body and not _is_alike(body, axis):
+        return False
     if isinstance(node, Entry) and node.array is None:
         return node.name != axis and all(
             isinstance(index, Ix) and index.covers(own) if own == axis else _is_alike(index, axis)

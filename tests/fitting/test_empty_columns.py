@@ -52,3 +52,12 @@ def test_only_the_used_columns_are_solved_for(monkeypatch):
 def test_sparse_columns_give_the_optimum_of_dense_ones(penalty):
     dense, thin = solved(penalty, WIDE), solved(penalty, sparse.csr_array(WIDE))
     assert thin.status == "optimal" and thin.objective == approx(dense.objective, rel=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("line", "factor"), [("let c = d / 40", "c"), ("let f(v) = v * d", "f(1 / 40)")]
+)
+def test_a_let_that_counts_the_columns_counts_the_empty_ones(line, factor):
+    text = f"{HEADER}{line}\nvar w[d]\nvar b\nminimize {LOSS} + {factor} * norm(w)^2{DECISION}"
+    thin = svmdsl.parse(text).solve({"X": sparse.csr_array(WIDE), "y": DATA["y"]})
+    assert thin.objective == approx(solved("10 * norm(w)^2", DATA["X"]).objective, rel=2e-6)
