@@ -141,6 +141,8 @@ class RiskSolver:
             first = [SMO]
         elif risk.width >= WIDE and products and all(each.features.is_sparse for each in products):
             first = [DESCENT]
+        elif many and not self.risks[1:] and smo.suits_features(risk):
+            first = [replace(SMO, why="this is one of many small fits of a hinge")]
         is_large = sum(cost.design.stored for cost in risk.costs) > LARGE
         newton = replace(NEWTON, tolerance=LOOSER) if is_large else NEWTON
         if smooth_kernel.takes(self.risks):

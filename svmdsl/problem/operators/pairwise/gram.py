@@ -114,9 +114,10 @@ class Gram:
         return self._held[0] if self._held else None
 
     def holding_rows(self) -> Gram:
-        """Return this symmetric matrix with a store for its rows, if there is room. A new store
-        lasts only as long as the matrix that is returned, but the two share their products."""
-        if self._held or self.size > MOST_HELD:
+        """Return this symmetric matrix with a store for its rows, if it is not large. A new store
+        lasts only as long as the matrix that is returned, so it repays less memory than a sweep's
+        does. The two matrices share their products."""
+        if self._held or self.size > MOST_HELD // 4:
             return self
         return replace(self, _held=[HeldRows.of(self.formula, self.shape[0])])
 
@@ -254,11 +255,11 @@ class Gram:
             return self.features @ (self.features.T @ x)
         if self._is_formed and not self._products:
             return self._formed @ x
-        base, rest = np.zeros(()), x
+        base, rest, least = np.zeros(()), x, SMALL if self._held else 0
         for old, product in self._products:
-            if old.shape == x.shape and rest.any():
+            if old.shape == x.shape and np.count_nonzero(rest) * len(x) > least:
                 top = np.argmax(np.abs(old))
-                for ratio in (1.0, x.flat[top] / old.flat[top]):
+                for ratio in dict.fromkeys((1.0, x.flat[top] / old.flat[top])):
                     change = x - ratio * old
                     change[np.abs(change) <= ROUNDING / 4 * np.abs(x)] = 0
                     # Taking away a far larger product would leave its rounding behind.

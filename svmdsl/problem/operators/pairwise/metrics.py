@@ -200,33 +200,36 @@ class Gaussian(Pairwise):
     operands: tuple[Distances]
 
     def against(self, columns: RowIndex, dtype: Any) -> Tiles:
-        spread, exponents = self.gamma * self.operands[0].reach, self._exponents(columns, dtype)
+        # In single precision, NumPy finds a power of 2 twice as quickly as one of e.
+        power, unit = (np.exp2, 1 / np.log(2)) if dtype == np.float32 else (np.exp, 1.0)
+        rate = self.gamma * unit
+        spread, exponents = rate * self.operands[0].reach, self._exponents(columns, dtype, rate)
         # Below this, exp and all later arithmetic meet subnormal numbers, which are very slow.
-        floor = np.log(np.finfo(dtype).tiny) / 2
+        floor = unit * np.log(np.finfo(dtype).tiny) / 2
 
         def tile(rows: RowIndex) -> Array:
             values = exponents(rows)
             if 4 * spread <= -floor or values.min(initial=0) >= floor:
-                return np.exp(values, out=values).astype(dtype, copy=False)
+                return power(values, out=values).astype(dtype, copy=False)
             if values.dtype == np.float32:  # for a search, which needs no exact zeros
-                return np.exp(np.maximum(values, np.float32(floor), out=values), out=values)
+                return power(np.maximum(values, np.float32(floor), out=values), out=values)
             kept, found = np.flatnonzero(~(values < floor)), np.zeros(values.size, dtype)
-            found[kept] = np.exp(values.take(kept))
+            found[kept] = power(values.take(kept))
             return found.reshape(values.shape)
 
         return tile
 
-    def _exponents(self, columns: RowIndex, dtype: Any) -> Tiles:
-        """Return the exponents, worked out in the cheapest way that is as accurate as `dtype`
-        asks."""
+    def _exponents(self, columns: RowIndex, dtype: Any, rate: float) -> Tiles:
+        """Return the distances times `-rate`, worked out in the cheapest way that is as accurate as
+        `dtype` asks."""
         (distances,) = self.operands
         for working in (np.finfo(dtype), np.finfo(float)):
             roundings = self.gamma * distances.reach * float(working.eps / np.finfo(dtype).eps)
             if roundings <= MILD and distances.reach <= np.sqrt(working.max):
-                expanded = distances.expanded(columns, working.dtype, -self.gamma)
+                expanded = distances.expanded(columns, working.dtype, -rate)
                 return lambda rows: expanded(rows).astype(dtype, copy=False)
         exact = distances.against(columns, float)
-        return lambda rows: np.multiply(values := exact(rows), -self.gamma, out=values)
+        return lambda rows: np.multiply(values := exact(rows), -rate, out=values)
 
     def paired(self, rows: RowIndex, columns: RowIndex) -> Array:
         return np.exp(-self.gamma * self.operands[0].paired(rows, columns))

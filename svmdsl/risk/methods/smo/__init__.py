@@ -14,6 +14,7 @@ import numpy as np
 
 from svmdsl.problem.threads import WORTH_THREADS, pooled_threads
 from svmdsl.risk.gap import Certificate
+from svmdsl.risk.losses import Hinge
 from svmdsl.risk.methods.dual import Dual, has_dual
 from svmdsl.risk.methods.job import Job
 from svmdsl.risk.risk import Iterate, Risk
@@ -22,6 +23,9 @@ LOOPS = "svmdsl.risk.methods.smo.search"
 
 MOST_SUMS = 8
 """The most scores that may add up many points, since each needs a whole product with the kernel."""
+
+FEW_SCORES = 1500
+"""The most scores of a linear model for which decomposition is quicker than Newton's method."""
 
 
 def takes(risk: Risk) -> bool:
@@ -34,6 +38,14 @@ def takes(risk: Risk) -> bool:
     design = Dual(risk).design
     is_picked = any(risk.weights[pick.index].any() for pick in design.picks)
     return len(design.products) == 1 and not is_picked and not np.ptp(risk.ridge[risk.weights])
+
+
+def suits_features(risk: Risk) -> bool:
+    """Whether decomposition is likely to beat Newton's method on a risk with no kernel. It does on
+    few rows, with kinks that take Newton's method many steps, and multipliers that are bounded."""
+    losses = [cost.loss for cost in risk.costs if cost.design.products]
+    is_boxed = all(isinstance(e, Hinge) and e.is_kinked and e.slope_size < np.inf for e in losses)
+    return is_boxed and sum(len(cost.offset) for cost in risk.costs) <= FEW_SCORES
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:

@@ -12,8 +12,9 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.risk.methods.smo import loops
 from svmdsl.risk.methods.smo.loops import FLAT
 
-PATIENCE, TURNS = 2, 6
-"""SMO takes PATIENCE steps for each variable before a Newton step, at most TURNS times over."""
+PATIENCE, TURNS = 400, 6
+"""Before a Newton step in m variables, SMO takes `m + m² / PATIENCE` steps, which cost about as
+much. That is done at most TURNS times over."""
 
 BLOCKER_WORK = 1e8
 """The entries of its factor that a Newton step may pass over to drop variables: about 0.1 s."""
@@ -33,8 +34,9 @@ class Subproblem:
         """Return a point nearer to the minimum than x is, given the gradient at x."""
         x = x.copy()
         state = self.hessian, gradient.copy(), x, self.lower, self.upper, self.group
+        patience = len(x) + len(x) ** 2 // PATIENCE
         for _ in range(TURNS):
-            if loops.pair_steps(*state, tolerance, PATIENCE * len(x)) or deadline.passed:
+            if loops.pair_steps(*state, tolerance, patience) or deadline.passed:
                 break
             reduced, moving, pivots = loops.reduced_hessian(*state)
             if len(moving) and not lapack.dpotrf(reduced.T, lower=1, overwrite_a=1, clean=0)[1]:

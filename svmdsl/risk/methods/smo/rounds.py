@@ -24,15 +24,16 @@ WORKING_SET, LARGEST_SET, SWEEPS = 256, 2048, 12
 """The usual and the largest size of the working set. It doubles whenever it has passed over the
 active variables SWEEPS times. Once it cannot, the stage ends after three times as many."""
 
-FRESH, FRESH_SHARE = 20, 1 / 64
+FRESH, FRESH_SHARE = 32, 1 / 128
 """If the kernel holds its rows, each variable that joins the set may cost a row. So only FRESH join
-to rise and as many to fall, and this share of all the variables more."""
+to rise and as many to fall, with this share of all the variables, and a quarter of the free ones."""
 
 MANY = 8000
 """With more variables, a round costs more to choose than to solve, so the set starts doubled."""
 
-ROUND = 0.1
-"""The share of the violation that a round leaves in its set."""
+ROUND, HELD_ROUND = 0.1, 0.02
+"""The share of the violation that a round leaves in its set. It leaves less if the kernel holds its
+rows, since a variable then costs little to move."""
 
 SHRINK_AFTER, SHRINK_TO = 8, 0.9
 """Shrinking sets aside the variables that seem to stay on their bounds. From a cold start it waits
@@ -135,6 +136,7 @@ class Rounds:
         """
         active = Active.of(self.box, self.x, gradient)
         kept, sweeps, places, last = active.free(), 0.0, active.places, None
+        share = HELD_ROUND if self.is_held else ROUND
         for number in count():
             optimality = self.optimality(active)
             violation = optimality.violation
@@ -156,7 +158,7 @@ class Rounds:
             is_whole = len(chosen) == len(active)
             if last is None or not np.array_equal(places, part.places):
                 places, last = part.places, self._subproblem(part, slopes)
-            aim = max(tolerance / 2, 0.0 if is_complete else ROUND * violation)
+            aim = max(tolerance / 2, 0.0 if is_complete else share * violation)
             x = last[1].minimum(slopes, part.x, aim, self.deadline)
             self.x[part.places] = active.x[chosen] = x
             if updates and len(self.multipliers):
@@ -179,14 +181,19 @@ class Rounds:
     ) -> tuple[Array, bool]:
         """Return the working set, sorted by group, and whether it has every violating pair. It
         keeps some or all of the free variables of the last set."""
-        most = (
-            FRESH + int(FRESH_SHARE * len(active)) + len(kept) // 4 if self.is_held else self.size
-        )
-        if len(active) <= min(1.5 * self.size, 6 * most):
-            kept, most = np.arange(len(active)), 0
-        elif len(kept) > (room := self.size if self.is_held else self.size // 2):
+        if self.is_held:
+            room, fresh = (
+                min(4 * self.size, LARGEST_SET),
+                FRESH + int(FRESH_SHARE * len(active)) + len(kept) // 4,
+            )
+            fresh = min(fresh, self.size)
+        else:
+            room = self.size // 2
+            fresh = (self.size - min(len(kept), room)) // 2
+        if len(active) <= 1.6 * (min(len(kept), room) + 2 * fresh):
+            kept = np.arange(len(active))
+        elif len(kept) > room:
             kept = self.random.permutation(kept)[:room]
-        fresh = min(most, max(self.size - len(kept), self.size // 2) // 2)
         ends = optimality.violation, optimality.extremes
         return loops.working_set(gains, *ends, active.group, kept, fresh)
 

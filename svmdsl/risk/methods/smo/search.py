@@ -84,7 +84,8 @@ class Decomposition:
             tolerance = max(optimality.violation * share, noise)
             try:
                 active = rounds.descend(gradient, tolerance, dtype, self.is_cold and not stage)
-                point, gradient, optimality = self._evaluated()
+                is_exact = rounds.is_held and not (stage or len(box.targets))
+                point, gradient, optimality = self._evaluated(active.gradient if is_exact else None)
                 found = certify(risk, *point)
             except Unbounded as unbounded:
                 proof = self.dual.split(unbounded.args[0][: len(box.units)] / box.units)
@@ -96,7 +97,8 @@ class Decomposition:
                     break
                 raise
             job.report("smo", found)
-            if found.meets(job.tolerance):
+            is_settled = stage and optimality.violation <= noise and not len(box.targets)
+            if is_settled or found.meets(job.tolerance):
                 break
             if np.abs(active.gradient - gradient[active.places]).max(initial=0) > tolerance:
                 dtype = np.float64
@@ -117,9 +119,11 @@ class Decomposition:
         needed = found.allowance(self.job.tolerance) / found.gap
         return min(max(needed / 3, LEAST_LEFT), MOST_LEFT)
 
-    def _evaluated(self) -> tuple[tuple[Array, list[Array]], Array, Optimality]:
-        """Return the risk's point and multipliers, the exact gradient, and the optimality
-        conditions. An intercept with a group is that group's level."""
+    def _evaluated(
+        self, gradient: Array | None = None
+    ) -> tuple[tuple[Array, list[Array]], Array, Optimality]:
+        """Return the risk's point and multipliers, the gradient, which is worked out afresh unless it
+        is given, and the optimality conditions. An intercept with a group is that group's level."""
         box, dual, risk, x = self.box, self.dual, self.dual.risk, self.x
         if self.job.deadline.passed:
             raise TimeoutError
@@ -127,9 +131,9 @@ class Decomposition:
             x[:] = rebalanced(x, box.lower, box.upper, box.coupling.T, -box.residual(x), box.group)
         multipliers = dual.split(x[: len(box.units)] / box.units)
         point = risk.stationary(np.zeros(risk.width), multipliers)
-        image = risk.image(point)
-        gradient = box.hessian.separable * x
-        gradient[: len(box.units)] -= (dual.offset + dual.design.dot(image)) / box.units
+        if gradient is None:
+            scores, gradient = dual.design.dot(risk.image(point)), box.hessian.separable * x
+            gradient[: len(box.units)] -= (dual.offset + scores) / box.units
         optimality = self.rounds.optimality(Active.of(box, x, gradient))
         intercepts = optimality.levels[box.own_group]
         intercepts[box.own_group < 0] = optimality.multipliers
