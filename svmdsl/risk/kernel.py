@@ -44,7 +44,7 @@ class StoredGram:
     def held(self) -> HeldRows:
         return HeldRows(np.ascontiguousarray(self.matrix, float), np.arange(len(self.matrix)))
 
-    def holding_rows(self) -> StoredGram:
+    def holding_rows(self, share: float = 1.0) -> StoredGram:
         return self
 
 

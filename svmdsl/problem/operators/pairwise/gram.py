@@ -113,11 +113,11 @@ class Gram:
         """The store of the matrix's rows, if it has one."""
         return self._held[0] if self._held else None
 
-    def holding_rows(self) -> Gram:
-        """Return this symmetric matrix with a store for its rows, if it is not large. A new store
-        lasts only as long as the matrix that is returned, so it repays less memory than a sweep's
-        does. The two matrices share their products."""
-        if self._held or self.size > MOST_HELD // 4:
+    def holding_rows(self, share: float = 1.0) -> Gram:
+        """Return this symmetric matrix with a store for its rows, if that needs no more than this
+        share of the room. A new store lasts only as long as the matrix that is returned, but the
+        two share their products."""
+        if self._held or self.size > share * MOST_HELD:
             return self
         return replace(self, _held=[HeldRows.of(self.formula, self.shape[0])])
 

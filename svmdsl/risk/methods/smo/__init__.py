@@ -24,6 +24,10 @@ LOOPS = "svmdsl.risk.methods.smo.search"
 MOST_SUMS = 8
 """The most scores that may add up many points, since each needs a whole product with the kernel."""
 
+HELD_AT_ONCE = 1 / 4
+"""A kernel holds its rows from the start if they need this share of the room. A larger one does so
+only when many variables are free, since their rows are then needed many times."""
+
 FEW_SCORES = 1500
 """The most scores of a linear model for which decomposition is quicker than Newton's method."""
 
@@ -53,7 +57,7 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     from svmdsl.risk.methods.smo.search import Decomposition
 
     if kernel := risk.kernel:
-        own = replace(kernel, gram=kernel.gram.holding_rows(), deadline=job.deadline)
+        own = replace(kernel, gram=kernel.gram.holding_rows(HELD_AT_ONCE), deadline=job.deadline)
         risk = replace(risk, kernel=own)
     is_small = sum(len(cost.offset) for cost in risk.costs) ** 2 < WORTH_THREADS
     with nullcontext() if is_small else pooled_threads():

@@ -26,7 +26,7 @@ active variables SWEEPS times. Once it cannot, the stage ends after three times 
 
 FRESH, FRESH_SHARE = 32, 1 / 128
 """If the kernel holds its rows, each variable that joins the set may cost a row. So only FRESH join
-to rise and as many to fall, with this share of all the variables, and a quarter of the free ones."""
+to rise and as many to fall, with this share of all the variables and a quarter of those kept."""
 
 MANY = 8000
 """With more variables, a round costs more to choose than to solve, so the set starts doubled."""
@@ -103,7 +103,11 @@ class Rounds:
     def __init__(self, box: BoxQP, x: Array, multipliers: Array, deadline: Deadline) -> None:
         self.box, self.x, self.multipliers, self.deadline = box, x, multipliers, deadline
         self.size = WORKING_SET * (2 if len(x) > MANY else 1)
-        self.is_held = box.hessian.gram.held is not None
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the kernel holds its rows."""
+        return self.box.hessian.gram.held is not None
 
     @cached_property
     def penalties(self) -> Array:

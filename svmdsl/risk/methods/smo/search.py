@@ -102,6 +102,8 @@ class Decomposition:
                 break
             if np.abs(active.gradient - gradient[active.places]).max(initial=0) > tolerance:
                 dtype = np.float64
+            if len(active.free()) > rounds.size:
+                box.hessian.gram = box.hessian.gram.holding_rows()
             residual = np.abs(rounds.penalties * box.residual(x)).max(initial=0)
             if residual > missed / 10 and not self._coupling_holds():
                 rounds.penalties *= 10
@@ -122,8 +124,9 @@ class Decomposition:
     def _evaluated(
         self, gradient: Array | None = None
     ) -> tuple[tuple[Array, list[Array]], Array, Optimality]:
-        """Return the risk's point and multipliers, the gradient, which is worked out afresh unless it
-        is given, and the optimality conditions. An intercept with a group is that group's level."""
+        """Return the risk's point and multipliers, the gradient, and the optimality conditions.
+        The gradient is worked out afresh unless it is given. An intercept with a group is that
+        group's level."""
         box, dual, risk, x = self.box, self.dual, self.dual.risk, self.x
         if self.job.deadline.passed:
             raise TimeoutError
