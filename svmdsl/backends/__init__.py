@@ -11,7 +11,7 @@ from svmdsl.backends.branch import Branch
 from svmdsl.backends.clarabel import Clarabel
 from svmdsl.backends.external import Claim, Request
 from svmdsl.backends.highs import Highs
-from svmdsl.backends.methods import Descent, Newton, Smo
+from svmdsl.backends.methods import Descent, Newton, Proximal, Smo
 from svmdsl.backends.piqp import Piqp
 from svmdsl.backends.pyomo_profiles import PROFILES
 from svmdsl.backends.schur import Schur
@@ -25,7 +25,7 @@ __all__ = ["Backend", "Settings", "Shape", "Suitability", "available", "find", "
 __all__ += ["ArraySolver", "Claim", "Request", "StandardForm"]
 __all__ += ["LP", "MILP", "MIQP", "MISOCP", "NLP", "QP", "SDP", "SOCP"]
 
-_CLASSES = Highs, Schur, Clarabel, Piqp, Scs, Scip, Newton, Descent, Smo, Branch
+_CLASSES = Highs, Schur, Clarabel, Piqp, Scs, Scip, Newton, Proximal, Descent, Smo, Branch
 _BACKENDS: dict[str, Backend] = {each.name: each() for each in _CLASSES}
 
 

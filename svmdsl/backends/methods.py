@@ -25,6 +25,14 @@ class _Compiled(Backend):
         return super().version() if find_spec("numba") else None
 
 
+class Proximal(_Compiled):
+    """The listing of the proximal Newton method, for penalties that hold weights at 0."""
+
+    name, classes = "proximal", (NLP,)
+    speciality = "a 1-norm or group penalty plus a loss for each row"
+    needs = f"a convex model that is {speciality}, with no kernel"
+
+
 class Descent(_Compiled):
     """The listing of dual coordinate descent, for wide sparse data."""
 

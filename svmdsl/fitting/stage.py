@@ -37,7 +37,7 @@ from svmdsl.risk.reading.cells import NotRisk
 from svmdsl.risk.reading.instance import Optimum
 from svmdsl.risk.reading.model import RiskForm
 from svmdsl.risk.risk import Cost, Risk
-from svmdsl.risk.solving import METHODS, SHARP, Method, Start
+from svmdsl.risk.solving import METHODS, PROXIMAL, SHARP, Method, Start
 from svmdsl.solving.attempt import NO_OPTIMUM
 
 FEW_ROWS, FEW_ENTRIES = 200, 10_000
@@ -90,7 +90,8 @@ class Stage:
             return []  # The general road shortens the norm of many rows to that of a few.
         has_loss = any(c.loss.slope_size < np.inf for c in risk.costs if not risk.is_penalty(c))
         is_fit = self.form.has_objective and (has_loss or risk.ridge.any())
-        return prepared.solver.methods(self.many) if is_tall or is_fit else []
+        methods = prepared.solver.methods(self.many)
+        return methods if is_tall or is_fit or PROXIMAL in methods else []
 
     def _is_small(self, risk: Risk, main: Cost) -> bool:
         """Whether the risk, whose largest cost is `main`, is a small LP or QP."""
@@ -198,7 +199,8 @@ def _by_method(
     model, solver, risk = prepared.model, prepared.solver, prepared.solver.whole
     is_dual = model.instance.is_dual
     # A linear programme often has many answers, and a start would pick one.
-    start = None if np.any(risk.free & risk.weights) and risk.is_piecewise_quadratic else start
+    is_linear = risk.is_piecewise_quadratic and all(cost.loss.is_kinked for cost in risk.costs)
+    start = None if is_linear and np.any(risk.free & risk.weights) else start
     unsolved = partial(
         RiskSolution,
         status="unsolved",

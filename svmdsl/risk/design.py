@@ -113,8 +113,8 @@ class Design:
     @staticmethod
     def of(matrix: Array) -> Design:
         """Return the design that is this matrix."""
-        whole = Pick(np.ones(len(matrix)), slice(0, len(matrix)))
-        return Design(matrix.shape, (), (Product(Features(matrix), 0, 1, (whole,)),))
+        whole = Pick(np.ones(matrix.shape[0]), slice(0, matrix.shape[0]))
+        return Design(matrix.shape, (), (Product(Features.of(matrix), 0, 1, (whole,)),))
 
     @property
     def is_diagonal(self) -> bool:
@@ -197,6 +197,21 @@ class Design:
         """The design with zeros in the marked columns, which multiply no features."""
         kept = (Pick(pick.scale * ~variables[pick.index], pick.index) for pick in self.picks)
         return replace(self, picks=tuple(pick for pick in kept if pick.scale.any()))
+
+    def narrowed(self, kept: Array) -> Design:
+        """Return the design of the marked variables alone. A feature that is kept for one output
+        must be kept for all."""
+        if kept.all():
+            return self
+        places, products = np.cumsum(kept) - 1, []
+        picks = (Pick(e.scale * kept[e.index], places[e.places].clip(0)) for e in self.picks)
+        for each in self.products:
+            if len(used := np.flatnonzero(kept[each.columns][: each.features.matrix.shape[1]])):
+                features = Features.of(each.features.matrix[:, used])
+                products.append(
+                    replace(each, features=features, start=places[each.start + used[0]])
+                )
+        return Design((self.shape[0], places[-1] + 1), tuple(picks), tuple(products))
 
     def formed(self) -> Any:
         """The matrix, which is sparse if all its features are."""

@@ -20,7 +20,7 @@ from svmdsl.risk.centring import Centring
 from svmdsl.risk.features import WORTH_BLOCKS
 from svmdsl.risk.gap import Certificate, score_size
 from svmdsl.risk.margins import Margin
-from svmdsl.risk.methods import descent, price, rows, smo, smooth_kernel
+from svmdsl.risk.methods import descent, price, proximal, rows, smo, smooth_kernel
 from svmdsl.risk.methods.job import Job, Minimiser
 from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.risk import Iterate, Risk
@@ -102,7 +102,15 @@ SMO = Method(
     "it has a kernel, and a loss with a simple dual",
     smo.LOOPS,
 )
-METHODS = {each.name: each for each in (NEWTON, DESCENT, SMO)}
+PROXIMAL = Method(
+    "proximal",
+    proximal.minimise,
+    proximal.takes,
+    1e-8,
+    "this is a 1-norm or group penalty plus a loss for each row",
+    proximal.LOOPS,
+)
+METHODS = {each.name: each for each in (NEWTON, PROXIMAL, DESCENT, SMO)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,13 +145,15 @@ class RiskSolver:
         """Return the methods that `auto` tries, in order. With `many`, the fit is one of many."""
         risk, first = self.whole, []
         products = [each for cost in risk.costs for each in cost.design.products]
+        is_large = sum(cost.design.stored for cost in risk.costs) > LARGE
         if risk.kernel and (many or risk.kernel.gram.shape[0] >= FEW_POINTS):
             first = [SMO]
+        elif proximal.takes(risk) and proximal.is_quicker(risk, many or is_large):
+            first = [PROXIMAL]
         elif risk.width >= WIDE and products and all(each.features.is_sparse for each in products):
             first = [DESCENT]
         elif many and not self.risks[1:] and smo.suits_features(risk):
             first = [replace(SMO, why="this is one of many small fits of a hinge")]
-        is_large = sum(cost.design.stored for cost in risk.costs) > LARGE
         newton = replace(NEWTON, tolerance=LOOSER) if is_large else NEWTON
         if smooth_kernel.takes(self.risks):
             newton = replace(NEWTON, tolerance=RELATIVE)

@@ -44,4 +44,4 @@ def test_a_row_is_true(row):
     listed = ALL if solvers == "all" else set(solvers.split(", "))
     assert {solver for solver in installed if takes(model, solver)} == listed & installed
     listed = {"all": METHODS, "none": set()}.get(methods, set(methods.split(", ")))
-    assert {method for method in METHODS if takes(model, method)} == listed
+    assert {method for method in {*METHODS, "proximal"} if takes(model, method)} == listed

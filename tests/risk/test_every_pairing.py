@@ -91,7 +91,7 @@ def instance(loss, penalty, design, seed, C):
 def check(loss, penalty, design, seed, C, against_general):
     model, data, params, right, scores = instance(loss, penalty, design, seed, C)
     results = [model.solve(data, params, "newton")]
-    for method in ("descent", "smo"):
+    for method in ("proximal", "descent", "smo"):
         if staged_takes(model, data, params, method):
             results.append(model.solve(data, params, method))
     results += [model.solve(data, params, "clarabel")] * against_general

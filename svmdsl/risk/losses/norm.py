@@ -25,16 +25,17 @@ class Norm(Loss):
     def slope_size(self) -> float:
         return float(self.weights.mean() * np.sqrt(len(self.weights) / len(self.owners)))
 
-    def _lengths(self, z: Array) -> Array:
+    def lengths(self, z: Array) -> Array:
+        """Return the norm of each group."""
         return np.sqrt(np.bincount(self.owners, z * z, len(self.weights)))
 
     def _shrinkage(self, u: Array) -> Array:
         """Return, for each group, the factor that projects u on its ball."""
-        lengths = self._lengths(u)
+        lengths = self.lengths(u)
         return np.where(lengths > self.weights, self.weights / np.maximum(lengths, 1e-300), 1.0)
 
     def value(self, z: Array) -> float:
-        return float(self.weights @ self._lengths(z))
+        return float(self.weights @ self.lengths(z))
 
     def slopes(self, v: Array, step: Step) -> Array:
         u = v * step
@@ -42,7 +43,7 @@ class Norm(Loss):
 
     def curvature(self, v: Array, step: Step) -> Curvature:
         shrinkage = self._shrinkage(v * step)
-        radial = np.where(shrinkage < 1, step * shrinkage / self._lengths(v) ** 2, 0)
+        radial = np.where(shrinkage < 1, step * shrinkage / self.lengths(v) ** 2, 0)
         return Curvature.less_squares(step * shrinkage[self.owners], v, self.owners, radial)
 
     def gap(self, z: Array, u: Array) -> tuple[Array, float]:
@@ -60,4 +61,4 @@ class Norm(Loss):
         return members(self.owners, choose(len(self.weights)))
 
     def on_kink(self, u: Array) -> Array:
-        return (self._lengths(u) < self.weights * (1 - 1e-9))[self.owners]
+        return (self.lengths(u) < self.weights * (1 - 1e-9))[self.owners]

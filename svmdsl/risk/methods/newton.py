@@ -58,6 +58,8 @@ MANY_FEATURES = 30
 class Newton:
     """The state of the method, which each `round` moves on."""
 
+    name = "newton"
+
     def __init__(
         self, risk: Risk, scales: Scales, start: Iterate, deadline: Deadline, tolerance: float = 0.0
     ) -> None:

@@ -37,7 +37,7 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     if risk.kernel:
         risk = replace(risk, kernel=risk.kernel.held())
     start = start or _from_sample(risk, job) or Iterate(np.zeros(risk.width))
-    found, _ = _converged(Newton(risk, Scales.of(risk), start, job.deadline, job.tolerance), job)
+    found, _ = converged(Newton(risk, Scales.of(risk), start, job.deadline, job.tolerance), job)
     if risk.kernel and found.meets():
         # Newton's coefficients are dense where the kernel is singular, and the multipliers are not.
         exact = certify(risk, risk.stationary(found.x, found.multipliers), found.multipliers)
@@ -74,7 +74,7 @@ def after_sample(risk: Risk, sampled: Risk, found: Certificate) -> Iterate:
     return Iterate(found.x, multipliers, 1 / error, error * sampled.spread(found.scores))
 
 
-def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[Certificate, bool]:
+def converged(newton: Newton, job: Job, region: float | None = None) -> tuple[Certificate, bool]:
     """Return the best answer, and whether the scores stayed within the region round where they
     began. Only a working set has a region, and its answer is certified by whoever made it."""
     risk, origin, best, idle, strides = newton.risk, newton.scores, None, 0, 0
@@ -104,7 +104,7 @@ def _converged(newton: Newton, job: Job, region: float | None = None) -> tuple[C
             runs_on = number > patience and found.is_feasible and newton.stride > STRIDE
             if runs_on and any(falls_for_ever(risk, way) for way in (newton.direction, newton.x)):
                 raise NoOptimum
-        job.report("newton", found)
+        job.report(newton.name, found)
         if region and risk.distance(found.scores, origin) > region:
             return found, False
         if is_done or strides > 5:
@@ -142,7 +142,7 @@ def _on_part(newton: Newton, part: Part, job: Job, crossed: list[Array]) -> Cert
     region = np.inf if part.is_relaxation else REACH * newton.movement
     share = job.error and newton.risk.spread(newton.scores) / (part.risk.spread(inner.scores) or 1)
     try:
-        found, stayed = _converged(inner, replace(job, error=job.error * share), region)
+        found, stayed = converged(inner, replace(job, error=job.error * share), region)
     except Infeasible as proof:
         blank = replace(part, slopes=[0 * u for u in part.slopes])
         raise Infeasible(blank.widened(proof.multipliers)) from None
