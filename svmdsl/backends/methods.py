@@ -34,7 +34,7 @@ class Proximal(_Compiled):
 
 
 class Descent(_Compiled):
-    """The listing of dual coordinate descent, for wide sparse data."""
+    """The listing of dual coordinate descent, for many features or classes."""
 
     name = "descent"
     speciality = "QP of squared weights and a loss for each row"

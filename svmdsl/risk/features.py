@@ -82,6 +82,10 @@ class Features:
         """Return the share of each column's entries that are held."""
         return np.ones(self.matrix.shape[1])
 
+    def lengths(self) -> Array:
+        """Return the squared length of each row."""
+        return np.einsum("ij,ij->i", self.matrix, self.matrix)
+
     def _sample(self) -> Array:
         return self.take(slice(None, None, 1 + self.matrix.shape[0] // SAMPLE)).dense()
 
@@ -153,7 +157,6 @@ class SparseFeatures(Features):
         return np.bincount(self.matrix.indices, None, self.matrix.shape[1]) / self.matrix.shape[0]
 
     def lengths(self) -> Array:
-        """The squared length of each row."""
         return self._squared @ np.ones(self.matrix.shape[1])
 
     def far_centre(self) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 
 import numpy as np
@@ -29,8 +29,8 @@ SHARP = 1e3
 """The `Iterate.sharpness` with which Newton's method starts from another method's answer."""
 
 FEW_POINTS, WIDE = 300, 1000
-"""The fewest points of a kernel for `smo`, and the fewest weights on sparse data for `descent`.
-Below these, Newton's method is done before Numba has loaded."""
+"""The fewest points of a kernel for `smo`, below which Newton's method is done before Numba has
+loaded, and the fewest weights for which a sparse product is shared among threads."""
 
 LARGE, LOOSER = 200_000, 5e-8
 """With more numbers in its designs than the first, Newton's method has the second as its tolerance,
@@ -91,7 +91,7 @@ DESCENT = Method(
     descent.minimise,
     descent.takes,
     1e-8,
-    "this is a ridge penalty plus a loss for each row, on wide sparse data",
+    "this is a ridge penalty plus a loss for each row, with many features or classes",
     descent.LOOPS,
 )
 SMO = Method(
@@ -144,14 +144,13 @@ class RiskSolver:
     def methods(self, many: bool) -> list[Method]:
         """Return the methods that `auto` tries, in order. With `many`, the fit is one of many."""
         risk, first = self.whole, []
-        products = [each for cost in risk.costs for each in cost.design.products]
         is_large = sum(cost.design.stored for cost in risk.costs) > LARGE
         if risk.kernel and (many or risk.kernel.gram.shape[0] >= FEW_POINTS):
             first = [SMO]
         elif proximal.takes(risk) and proximal.is_quicker(risk, many or is_large):
             first = [PROXIMAL]
-        elif risk.width >= WIDE and products and all(each.features.is_sparse for each in products):
-            first = [DESCENT]
+        elif budget := descent.budget(risk, many):
+            first = [replace(DESCENT, minimise=partial(descent.minimise, budget=budget))]
         elif many and not self.risks[1:] and smo.suits_features(risk):
             first = [replace(SMO, why="this is one of many small fits of a hinge")]
         newton = replace(NEWTON, tolerance=LOOSER) if is_large else NEWTON

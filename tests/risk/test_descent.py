@@ -4,11 +4,12 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 import svmdsl
 from svmdsl.errors import Refusal
-from svmdsl.risk.methods.descent import BATCH, _Descent
+from svmdsl.risk.methods import descent_finish
+from svmdsl.risk.methods.descent import LEAST_WORK, _Descent
 from tests.solving.solvers import staged
 
 HEADER = "data X[n, d]\ndata y[n]\ndata c[n]\nvar w[d]\nvar b\nlet f = X @ w + b\nlet m = y * f\n"
@@ -151,8 +152,84 @@ def test_another_structure_is_refused(name):
 
 
 def test_the_nu_svm_stops_long_before_its_last_pass(monkeypatch):
-    work, run = [], _Descent.run
-    monkeypatch.setattr(_Descent, "run", lambda *given: work.append(run(*given)) or work[-1])
+    work, sweep = [], _Descent.sweep
+    monkeypatch.setattr(_Descent, "sweep", lambda own: work.append(own.work) or sweep(own))
     data = documents(300, 5000)
     result = svmdsl.load("nu_svm").solve({"X": data["X"], "y": data["y"]}, solver="descent")
-    assert result.status == "optimal" and sum(work) < BATCH
+    assert result.status == "optimal" and work[-1] < LEAST_WORK / 10
+
+
+def classes(rows, features, count):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(rows, features)) * (random.random((rows, features)) < 0.6)
+    scores = X @ random.normal(size=(features, count)) + 2 * random.gumbel(size=(rows, count))
+    return X, scores.argmax(axis=1)
+
+
+CLASSES = "data X[n, d]\ndata y[n] in k\ndata r[d]\nvar W[k, d]\nvar b[k]\nvar t[n] >= 0\n"
+RIVALS = "\nsubject to\n  (W[y[i]] - W[c]) @ X[i] + b[y[i]] - b[c] >= 1 - t[i]"
+RIVALS += " for c in k, i in n if c != y[i]"
+OF_CLASSES = {
+    "largest": ("norm(W)^2 + 3 * sum(t)", lambda W, t, **_: cp.sum_squares(W) + 3 * cp.sum(t)),
+    "squared": (
+        "norm(W)^2 + norm(b)^2 + sum(t^2)",
+        lambda W, t, b, **_: sum(map(cp.sum_squares, (W, b, t))),
+    ),
+    "a ridge for each feature": (
+        "sum(r[j] * W[c, j]^2 for c in k, j in d) + sum(t)",
+        lambda W, t, r, **_: cp.sum(cp.square(W) @ r) + cp.sum(t),
+    ),
+}
+
+
+@pytest.fixture(params=["sweeps alone", "with the exact finish"])
+def either_ending(request, monkeypatch):
+    work = np.inf if request.param == "sweeps alone" else 0
+    monkeypatch.setattr(descent_finish, "work", lambda *_: work)
+
+
+@pytest.mark.parametrize("name", OF_CLASSES)
+@pytest.mark.parametrize("stored", [np.asfortranarray, sparse.csr_array])
+def test_several_classes(name, stored, either_ending):
+    (X, y), r, (text, objective) = classes(60, 7, 4), np.arange(1.0, 8), OF_CLASSES[name]
+    result = solved(
+        f"{CLASSES}minimize {text}{RIVALS}", {"X": stored(X), "y": y, "r": r}, "descent"
+    )
+    W, b, own = cp.Variable((4, 7)), cp.Variable((1, 4)), np.eye(4)[y]
+    scores = X @ W.T + np.ones((60, 1)) @ b
+    t = cp.max(scores + 1 - own, axis=1) - cp.sum(cp.multiply(scores, own), axis=1)
+    problem = cp.Problem(cp.Minimize(objective(W=W, b=b, t=cp.pos(t), r=r)))
+    assert result.objective == pytest.approx(problem.solve("CLARABEL"), rel=1e-7)
+    assert result["W"] == pytest.approx(W.value, abs=1e-3)
+
+
+def test_a_price_for_each_rival_class(either_ending):
+    data, model = dict(zip("Xy", classes(80, 6, 5), strict=True)), svmdsl.load("weston_watkins")
+    ours, other = (model.solve(data, solver=each) for each in ("descent", "clarabel"))
+    assert ours.status == "optimal" and ours.objective == pytest.approx(other.objective, rel=1e-7)
+
+
+def test_auto_takes_it_for_many_classes_and_agrees_with_liblinear():
+    X, y = classes(800, 10, 12)
+    result = svmdsl.load("crammer_singer").solve({"X": X, "y": y}, {"C": 0.05})
+    assert (result.status, result.solver) == ("optimal", "descent")
+    peer = LinearSVC(C=0.05, multi_class="crammer_singer", fit_intercept=False, tol=1e-7).fit(X, y)
+    assert result["W"] == pytest.approx(peer.coef_, abs=1e-4)
+
+
+def test_dense_overlapping_classes_at_a_large_C_take_few_passes():
+    X, y = classes(300, 20, 2)
+    data, options = {"X": X, "y": 2.0 * y - 1, "c": np.ones(300)}, {"max_passes": 1000}
+    model = svmdsl.parse(HEADER + RIDGE + "1000 * sum(max(0, 1 - m))")
+    result = staged(model, data, solver="descent", options=options)
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(
+        twin(data, lambda m, **_: 1000 * hinge(m))[0], rel=1e-7
+    )
+
+
+def test_a_hard_margin_on_text(either_ending):
+    data = documents(200, 3000)
+    result = svmdsl.load("hard_margin").solve({"X": data["X"], "y": data["y"]}, solver="descent")
+    signed = lambda w, b: [cp.multiply(data["y"], data["X"] @ w + b) >= 1]  # noqa: E731
+    assert result["w"] == pytest.approx(twin(data, lambda **_: 0, signed)[1], abs=1e-4)

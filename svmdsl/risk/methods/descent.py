@@ -1,22 +1,29 @@
 """Coordinate descent on the dual, shuffled and with shrinking (Hsieh and others, 2008).
 
-It suits large sparse data, as a step in one multiplier reads one row. The intercepts are not
-penalised: they are the multipliers of the dual's balance, found by the method of multipliers.
+It suits data with many features or classes, since a step reads one example. The sweeps are those of
+the method of multipliers: the variables are drawn to a centre, which follows them after each sweep.
+That finds the intercepts, which have no penalty. For the weights it acts as momentum, which cuts
+the number of sweeps to about its square root. `descent_finish` ends a search that is still slow.
+
+All work is counted in multiplications of dense matrices.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import NEVER
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.risk.features import ShiftedFeatures, SparseFeatures
-from svmdsl.risk.gap import Certificate, certify
-from svmdsl.risk.losses import Largest
-from svmdsl.risk.methods.dual import Dual, has_dual, rebalanced
+from svmdsl.risk.features import ShiftedFeatures
+from svmdsl.risk.gap import Certificate
+from svmdsl.risk.losses import Hinge, Largest
+from svmdsl.risk.methods import descent_finish
+from svmdsl.risk.methods.descent_table import Table, examples_read
+from svmdsl.risk.methods.dual import Dual, has_dual
 from svmdsl.risk.methods.job import Job
 from svmdsl.risk.methods.newton import Newton
 from svmdsl.risk.methods.scales import Scales
@@ -24,140 +31,164 @@ from svmdsl.risk.risk import Iterate, Risk
 
 LOOPS = "svmdsl.risk.methods.descent_loops"
 
-TIGHTENING = 0.05
-"""Between two looks at all the rows, the largest violation falls to this share."""
+TIGHTENING, BETWEEN = 0.05, 10
+"""All the rows are visited again when the largest violation has fallen to this share, or after the
+work of so many passes over them."""
 
-BATCH = 50_000_000
-"""Entries that one call of the loop may read, which takes about a tenth of a second."""
+SPARE = 0.2
+"""A variable is set aside if its slope holds it on a bound by this share of the worst violation."""
 
-MOST_PASSES = 5000
-"""The method gives up after so many passes over the data, though never within ten batches."""
+WORST, FEW_WORST = 0.1, 4
+"""Blocks with the share WORST of the largest violation are revisited between sweeps, if they are
+under one in FEW_WORST. Two documents that are alike but for their labels need that."""
 
-LEVEL_WEIGHT = 0.1
-"""An intercept's mean square in the rows, as a share of that of a whole row of features. More
-would shorten every step, and less would leave the intercept lagging."""
+RAMP, GROWTH, MOST_REACH = 30, 1.2, 1e5
+"""The pull to the centre grows by the strength of the ridge in RAMP sweeps. While the violations do
+not fall, the multipliers are creeping towards far bounds, and it grows by GROWTH in each sweep."""
+
+CALL = 300_000
+"""The work of the Python around a call of a loop."""
+
+MOST_PASSES, LEAST_WORK = 5000, 5e10
+"""The method gives up after so many passes over the data, though never before so much work."""
+
+NEWTON_STEPS, GRAMS, NEWTON_SCORE = 100, 20, 1e6
+"""Newton's method is expected to take so many steps, to form so many Gram matrices of wide data,
+and to need so much work in all for each score of a model with several classes."""
+
+LOADING, SCORE = 5e9, 1.5e5
+"""The work that the loops must save to be worth loading, and that of all the visits to a score."""
+
+PATIENCE = 5
+"""Under `auto`, the method gives up after so many times the work expected of Newton's method."""
 
 
 def takes(risk: Risk) -> bool:
+    """Whether the risk has a dual in a box, and features whose rows can be read one by one."""
     products = [each for cost in risk.costs for each in cost.design.products]
     is_shifted = any(isinstance(each.features, ShiftedFeatures) for each in products)
     floors = (cost.loss.outer.lower for cost in risk.costs if isinstance(cost.loss, Largest))
     return has_dual(risk) and not (risk.kernel or is_shifted or any(map(np.any, floors)))
 
 
-def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
-    """The method that `--solver descent` names."""
-    descent, due = _Descent(risk, start), np.inf
-    left = job.max_passes * descent.sweep or max(MOST_PASSES * descent.sweep, 10 * BATCH)
-    noise = ROUNDING * np.abs(descent.offset).max()
+def budget(risk: Risk, many: bool) -> float:
+    """Return the work that the method should be given before Newton's method takes over, which is 0
+    if that is expected to be quicker. With `many` fits, the loops are loaded once for all of them.
+
+    Both methods pass over the data some tens of times, so only their other work is compared.
+    """
+    scores, designs = sum(len(c.offset) for c in risk.costs), [c.design for c in risk.costs]
+    classes = sum(d.shape[0] for d in designs if any(each.outputs > 1 for each in d.products))
+    size = min(scores, risk.width)
+    gram = size**2 * (scores if scores > size else GRAMS * risk.width)
+    newton = gram + NEWTON_STEPS * size**3 / 3 + NEWTON_SCORE * classes
+    if newton < LOADING / (10 if many else 1) + SCORE * scores or not takes(risk):
+        return 0.0
+    if not all(design.is_sparse for design in designs):
+        # Newton's method soon solves least squares, or refutes many more constraints than weights.
+        loss = max(risk.costs, key=lambda cost: cost.design.stored).loss
+        is_squares = isinstance(loss, Hinge) and np.all(np.isinf(loss.lower) & np.isinf(loss.upper))
+        is_crowded = loss.slope_size == np.inf and scores > 3 * size
+        if is_squares or is_crowded or examples_read(Dual(risk)) is None:
+            return 0.0
+    return PATIENCE * newton
+
+
+def minimise(risk: Risk, start: Iterate | None, job: Job, budget: float = np.inf) -> Certificate:
+    """Run the method that `--solver descent` names. It gives up after the work of the `budget`."""
+    descent = _Descent(risk, start)
+    if job.deadline.passed:
+        return descent.answer()
+    dual, worst, whole = descent.dual, descent.sweep(), descent.work
+    most = job.max_passes * whole or max(min(MOST_PASSES * whole, budget), LEAST_WORK)
+    # The gap of a kink falls with the violation, and that of a square with its square.
+    scale, power = np.abs(dual.offset).max() or worst, 0.5 if dual.box[2].all() else 1.0
+    due, noise, tried = 3 * scale * job.tolerance**power, ROUNDING * scale, 0.0
     while True:
-        active, worst = descent.active_rows()
-        is_over = left <= 0 or job.deadline.passed or not worst < np.inf
+        aim, until = max(TIGHTENING * worst, due, noise), min(descent.work + BETWEEN * whole, most)
+        while descent.worst > aim and descent.work < until and not job.deadline.passed:
+            worst = descent.sweep()
+        is_over = descent.work >= most or job.deadline.passed or not worst < np.inf
         if worst <= max(due, noise) or is_over:
             job.report("descent", found := descent.answer())
             if is_over or found.meets(job.tolerance) or (worst <= noise and found.meets()):
                 return found
-            # The gap of a kink falls with the violation, and that of a square with its square.
             # Weights of 0 have no penalty yet, and so allow no gap at all.
             share = max(found.allowance(job.tolerance) / max(found.gap, 1e-300), job.tolerance)
-            due = worst * min(np.sqrt(share) if descent.softness.all() else 10 * share, 0.5)
-        descent.shift_intercepts()
-        # With no offsets, as in the ν-SVM, the start violates nothing and gives no scale.
-        aim, due = max(TIGHTENING * worst, noise / 2) or np.inf, due or np.inf
-        left -= descent.run(active, aim, int(min(BATCH, left + 1))) + descent.sweep
+            due = worst * min(share**power, 1) / 2
+        if descent.reach < 3:
+            descent.shift_intercepts()
+        descent.active = descent.table.blocks.copy()
+        worst, (_, count, groups, _) = descent.sweep(), descent.active.sum(axis=0)
+        if descent.work > 1.5 * tried + descent_finish.work(count - groups, worst / scale):
+            tried = descent.work
+            if exact := descent_finish.finish(dual, descent.answer(), count - groups, tried, job):
+                return exact
 
 
 class _Descent:
-    """The dual in units in which every square has the weight 1, and a point of it."""
+    """The state of the method, which each `sweep` moves on."""
 
     def __init__(self, risk: Risk, start: Iterate | None) -> None:
         from svmdsl.risk.methods import descent_loops as loops
 
-        self.risk, self.dual, self.loops = risk, Dual(risk), loops
-        dual, self.intercepts = self.dual, np.flatnonzero(risk.free)
-        self.lower, self.upper, self.softness = dual.box
-        self.units = np.sqrt(1 / np.where(risk.free, np.inf, risk.ridge))
-        self.matrix = matrix = dual.design.without(risk.free).sparse()
-        matrix.resize(len(dual.group), risk.width)
-        if np.any(self.units[~risk.free] != 1):
-            matrix.data *= self.units[matrix.indices]
-        lengths = SparseFeatures(matrix).lengths()
-        self.balance = dual.padded(dual.design.columns(self.intercepts))
-        squares, wanted = np.sum(self.balance**2, axis=0), LEVEL_WEIGHT * (lengths.sum() or 1.0)
-        self.level_units = np.sqrt(wanted / np.where(squares > 0, squares, wanted))
-        self.levels = levels = self.balance * self.level_units
-        columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-        self.rows = matrix.indptr.astype(np.uint64), columns, matrix.data, levels
-        self.sweep = matrix.nnz + loops.VISIT * len(lengths)
-        """The work of one pass over the rows."""
-        steps = 1 / np.maximum(lengths + np.sum(levels**2, axis=1) + self.softness, 1e-150)
+        self.risk, self.dual, self.loops = risk, (dual := Dual(risk)), loops
         given = dual.start(start)
-        first = np.clip(0.0 if given is None else given, self.lower, self.upper)
-        self.offset = dual.padded(dual.offset)
-        self.table = np.column_stack([self.offset, *dual.box, steps, first, _circles(dual.group)])
-        self.u = self.table[:, loops.ALPHA]
-        b = start.x[self.intercepts] / self.level_units if start else 0 * self.level_units
-        self.x = np.append(-risk.linear * self.units - (first @ matrix if first.any() else 0), b)
-        self.lacking, self.step = np.inf, 1 / (lengths.mean() or 1.0)
-        self.shift, self.share = 0 * b, 1.0
-        self.centre = b - self._lacking() * self.level_units
+        u = np.clip(0.0 if given is None else given, *dual.box[:2])
+        self.table = table = Table(dual, u)
+        self.centre = (start.x * risk.free if start else np.zeros(risk.width)) / table.units
+        slopes = risk.gradient(0 * self.centre, dual.split(u)) if u.any() else risk.linear
+        self.v = np.full(table.entries, np.nan)
+        self.v[table.places] = self.centre - slopes * table.units
+        self.active, self.sweeps, self.work, self.pull = table.blocks.copy(), 0, 0.0, 0.0
+        self.worst, self.largest = np.inf, 0.0
+        """The largest violation in the last sweep, and in any."""
+        widest = max(cost.loss.slope_size for cost in risk.costs)
+        step = np.abs(dual.offset).mean() / table.square
+        self.reach = min(widest / step, MOST_REACH) if step else 0.0
+        """The steps that take a multiplier from one bound to the other, if there is no pull."""
+        self.lacking, self.shift, self.damping = np.inf, np.zeros(np.sum(risk.free)), 1.0
 
-    def _lacking(self) -> Array:
-        return -self.risk.linear[self.intercepts] - self.u @ self.balance
+    def sweep(self) -> float:
+        """Visit the active blocks once. Return the largest violation that they had, or the typical
+        change in a score from the centre's move if that is greater."""
+        share = 1 / (1 + self.pull)
+        visit = partial(self.loops.sweep, *self.table.features, self.table.rows, self.v, share)
+        self.worst, count, work = visit(self.active, SPARE * self.worst, 0.0, self.sweeps)
+        self.active, self.sweeps, until = self.active[:count], self.sweeps + 1, 1.5 * work
+        again = self.active[self.active[:, self.loops.VIOLATION] > WORST * self.worst]
+        while 0 < len(again) < count // FEW_WORST and work < until:
+            _, left, more = visit(again, np.inf, SPARE * WORST * self.worst, work)
+            again, work = again[:left], work + more + CALL
+        self.largest = max(self.largest, self.worst)
+        is_creeping = self.worst > self.largest / 2 and self.pull < self.reach / RAMP
+        self.pull = self.pull * (GROWTH if is_creeping else 1) + 1 / RAMP
+        move = self.loops.recentre(self.v, self.centre, self.risk.free, share, 1 / (1 + self.pull))
+        self.work += work + self.loops.DENSE * self.risk.width + 3 * CALL
+        return max(self.worst, move * np.sqrt(self.table.square))
 
     def shift_intercepts(self) -> None:
         """If the balance has hardly improved, move the intercepts to where one step in every
         multiplier would restore it. The method of multipliers moves them by only about C a
         sweep. A shift that turns back halves all later ones, or they could go round in a cycle."""
-        last, self.lacking = self.lacking, float(np.abs(self._lacking()).sum())
-        if last / 2 < self.lacking > 1e-3 * np.abs(self.u).max():
-            risk, point = self.risk, self._point()
+        risk, (point, u) = self.risk, self._point()
+        last, self.lacking = self.lacking, float(np.abs(self.dual.lacking(u)).sum())
+        if last / 2 < self.lacking > 1e-3 * np.abs(u).max():
             part = risk.in_intercepts(risk.free, point, [cost.scores(point) for cost in risk.costs])
-            scales = replace(Scales.of(part), steps=[self.step] * len(part.costs))
-            start = Iterate(np.zeros(part.width), self.dual.split(self.u))
-            newton = Newton(part, scales, start, NEVER)
+            scales = replace(Scales.of(part), steps=[1 / self.table.square] * len(part.costs))
+            newton = Newton(part, scales, Iterate(np.zeros(part.width), self.dual.split(u)), NEVER)
             newton.round(exactly=True)
-            self.share /= 2 if newton.x @ self.shift < 0 else 1
-            self.shift = self.share * newton.x
-            self.x[risk.width :] += self.shift / self.level_units
-            self.centre += self.shift / self.level_units
+            self.damping /= 2 if newton.x @ self.shift < 0 else 1
+            self.shift = self.damping * newton.x
+            for each in self.v[: risk.width], self.centre:
+                each[risk.free] += self.shift / self.table.units[risk.free]
 
-    def _point(self) -> Array:
-        w, b = np.split(self.x, [self.risk.width])
-        point = w * self.units
-        point[self.intercepts] = b * self.level_units
-        return point
-
-    def run(self, active: Array, tolerance: float, most: int) -> int:
-        """Sweep over these rows until no violation passes the tolerance. It gives the work done."""
-        state = self.table, self.x, self.centre
-        return self.loops.sweeps(*self.rows, *state, active, tolerance, most)
-
-    def active_rows(self) -> tuple[Array, float]:
-        """The rows with no more room than the largest violation, and that violation."""
-        u, (w, b), group = self.u, np.split(self.x, [self.risk.width]), self.dual.group
-        slopes = self.offset - self.softness * u + self.levels @ b
-        slopes += self.matrix @ w if w.any() else 0
-        spare = np.select([u >= self.upper, u <= self.lower], [slopes, -slopes], -np.abs(slopes))
-        if group[-1] >= 0:
-            least = np.full(group[-1] + 2, np.inf)
-            np.minimum.at(least, group, np.where(u > self.lower, slopes, np.inf))
-            spare = np.where(group < 0, spare, np.where(u < self.upper, least[group] - slopes, 0))
-        worst = max(float(-spare.min()), 0.0)
-        return np.flatnonzero(spare <= worst), worst
+    def _point(self) -> tuple[Array, Array]:
+        """Return the variables of the risk and those of the dual."""
+        table, u = self.table, np.empty(len(self.table.rows))
+        u[table.rows[:, self.loops.NUMBER].astype(int)] = table.rows[:, self.loops.ALPHA]
+        return self.centre[table.places] * table.units, u
 
     def answer(self) -> Certificate:
-        lacking, group = self._lacking(), self.dual.group
-        u = rebalanced(self.u, self.lower, self.upper, self.balance, lacking, group)
-        return certify(self.risk, self._point(), self.dual.split(u))
-
-
-def _circles(group: Array) -> Array:
-    """For each variable, the next of its group round a circle, or itself if it has no group."""
-    following = np.arange(len(group))
-    members = np.flatnonzero(group >= 0)
-    members = members[np.argsort(group[members], kind="stable")]
-    firsts = np.flatnonzero(np.diff(group[members], prepend=-1))
-    following[members] = np.roll(members, -1)
-    following[members[np.roll(firsts, -1) - 1]] = members[firsts]
-    return following
+        """Return the certificate of the present point."""
+        return self.dual.certified(*self._point())

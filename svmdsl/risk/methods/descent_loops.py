@@ -1,145 +1,215 @@
-"""The compiled loop of dual coordinate descent.
+"""The compiled loop of dual coordinate descent. `descent_table` describes its arrays.
 
-The design comes as the three arrays of a CSR matrix, `starts`, `columns` and `values`, and as
-`intercepts`, a dense matrix of each row's coefficient for each intercept. The point x holds the
-weights and then the intercepts.
+The features come as the three arrays of a CSR matrix: `starts`, `columns` and `values`. Dense
+features have no `columns`.
 """
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
 from svmdsl.backends.compiled import inlined, loop
 from svmdsl.problem import Array
 
-ROWS = "u8[::1], u4[::1], f8[::1], f8[:, ::1]"
-VECTOR = "f8[::1]"
+FEATURES = "u8[::1], Array(u4, 1, 'C', True), Array(f8, 1, 'C', True), f8[::1], UniTuple(u8, 4)"
 
-CONSTANT, LOWER, UPPER, SOFTNESS, STEP, ALPHA, NEXT = range(7)
-"""The columns of the table, which keeps all that a visit to a row needs in one cache line. ALPHA is
-the row's multiplier, and STEP the inverse of its curvature. NEXT is the next row of its group, in a
-circular list, or the row itself if it has no group."""
+OFFSET, LOWER, UPPER, SOFTNESS, ALPHA, NUMBER, PICKS, END = *range(7), 14
+"""The columns of the table. ALPHA is a variable of the dual, and NUMBER its place among those. From
+PICKS on, four pairs of columns each hold a scale and an index into the vector v. The first two may
+pick products."""
 
-VISIT = 40
-"""The cost of finding a row in memory, as a number of entries read."""
+FIRST, COUNT, IS_GROUP, VIOLATION = range(4)
+"""The columns of the blocks. A block is COUNT rows of the table from FIRST on, and VIOLATION is the
+largest that they had at its last visit."""
 
-WORST, FEW_WORST = 0.25, 8
-"""Rows with the share WORST of the largest violation are revisited between sweeps, if they are
-under one in FEW_WORST. Two documents that are alike but for their labels need that."""
+DENSE, SPARSE, VISIT = 40, 150, 1500
+"""In multiplications of dense matrices: the work on an entry of dense features, on one of sparse
+features, and of finding a row."""
+
+SOLVED, MOST_STEPS = 0.1, 8
+"""A visit to a block ends when its violation has fallen to this share, or after so many steps."""
 
 
 @inlined
-def _slope(
-    starts: Array, columns: Array, values: Array, intercepts: Array, table: Array, x: Array, i: int
+def _dot(
+    columns: Array, values: Array, start: int, stop: int, v: Array, first: int, stride: int
 ) -> float:
-    """Return the derivative of the dual, which is maximised, in the multiplier of row i."""
-    width = len(x) - intercepts.shape[1]
-    slope = table[i, CONSTANT] - table[i, SOFTNESS] * table[i, ALPHA]
-    for p in range(starts[i], starts[i + 1]):
-        slope += values[p] * x[columns[p]]
-    for k in range(intercepts.shape[1]):
-        slope += intercepts[i, k] * x[width + k]
+    """Return the product of a row of features with the weights that begin at `v[first]`."""
+    total = 0.0
+    if len(columns):
+        for p in range(start, stop):
+            total += values[p] * v[first + stride * columns[p]]
+    else:
+        for p in range(stop - start):
+            total += values[start + p] * v[first + p]
+    return total
+
+
+@inlined
+def _add(
+    columns: Array,
+    values: Array,
+    start: int,
+    stop: int,
+    v: Array,
+    first: int,
+    stride: int,
+    times: float,
+) -> None:
+    """Add a multiple of a row of features to the weights that begin at `v[first]`."""
+    if len(columns):
+        for p in range(start, stop):
+            v[first + stride * columns[p]] += times * values[p]
+    else:
+        for p in range(stop - start):
+            v[first + p] += times * values[start + p]
+
+
+@inlined
+def _slope(table: Array, v: Array, i: int) -> float:
+    """Return the derivative of the dual, which is maximised, in the variable of row i."""
+    slope = table[i, OFFSET] - table[i, SOFTNESS] * table[i, ALPHA]
+    for p in range(PICKS, END, 2):
+        slope += table[i, p] * v[np.uint64(table[i, p + 1])]
     return slope
 
 
 @inlined
-def _set(
-    starts: Array,
-    columns: Array,
-    values: Array,
-    intercepts: Array,
-    table: Array,
-    x: Array,
-    i: int,
-    alpha: float,
-) -> None:
-    """Set the multiplier of row i, and update x to match."""
-    width, step = len(x) - intercepts.shape[1], alpha - table[i, ALPHA]
-    table[i, ALPHA] = alpha
-    for p in range(starts[i], starts[i + 1]):
-        x[columns[p]] -= step * values[p]
-    for k in range(intercepts.shape[1]):
-        x[width + k] -= step * intercepts[i, k]
+def _overlap(table: Array, i: int, j: int) -> float:
+    """Return the dot product of two rows of the design."""
+    total = 0.0
+    for p in range(PICKS, END, 2):
+        for q in range(PICKS, END, 2):
+            total += table[i, p] * table[j, q] * (table[i, p + 1] == table[j, q + 1])
+    return total
+
+
+@inlined
+def _move(table: Array, v: Array, i: int, step: float, share: float) -> None:
+    """Add a step to the variable of row i, within its bounds, and update v to match."""
+    alpha = min(max(table[i, ALPHA] + step, table[i, LOWER]), table[i, UPPER])
+    table[i, ALPHA], step = alpha, alpha - table[i, ALPHA]
+    for p in range(PICKS, END, 2):
+        v[np.uint64(table[i, p + 1])] -= share * step * table[i, p]
 
 
 @inlined
 def _visit(
-    starts: Array, columns: Array, values: Array, intercepts: Array, table: Array, x: Array, i: int
-) -> float:
-    """Take the best step in one multiplier, and return its violation of optimality. If a bound
-    rightly holds the multiplier, the result is minus the size of its slope.
+    table: Array, v: Array, first: int, count: int, is_group: bool, share: float, spare: float
+) -> tuple[float, int]:
+    """Improve the variables of one block, the worst first. Those of a group keep their sum, so they
+    move in pairs. Return the largest violation that they had, and how many stay active: any whose
+    slope holds it on a bound by more than `spare` is moved behind those."""
+    worst = rise = fall = 0.0
+    for _ in range(min(count - is_group, MOST_STEPS)):
+        i = j = -1
+        rise, fall = (-np.inf, np.inf) if is_group else (0.0, 0.0)
+        for k in range(first, first + count):
+            slope = _slope(table, v, k)
+            if slope > rise and table[k, ALPHA] < table[k, UPPER]:
+                i, rise = k, slope
+            if slope < fall and table[k, ALPHA] > table[k, LOWER]:
+                j, fall = k, slope
+        violation = rise - fall if is_group else max(rise, -fall)
+        if not violation > SOLVED * worst:
+            break
+        worst = max(worst, violation)
+        if is_group:
+            square = _overlap(table, i, i) + _overlap(table, j, j) - 2 * _overlap(table, i, j)
+            curvature = share * square + table[i, SOFTNESS] + table[j, SOFTNESS]
+            room = min(table[i, UPPER] - table[i, ALPHA], table[j, ALPHA] - table[j, LOWER])
+            step = min(violation / max(curvature, 1e-150), room)
+            _move(table, v, j, -step, share)
+        else:
+            i, slope = (i, rise) if rise > -fall else (j, fall)
+            step = slope / max(share * _overlap(table, i, i) + table[i, SOFTNESS], 1e-150)
+        _move(table, v, i, step, share)
+    if count - is_group == 1 and worst > 0:
+        return worst, count
+    low, high = (fall, rise) if is_group else (0.0, 0.0)
+    for k in range(first + count - 1, first - 1, -1):
+        slope, alpha = _slope(table, v, k), table[k, ALPHA]
+        is_low = alpha <= table[k, LOWER] and slope < low - spare
+        if is_low or (alpha >= table[k, UPPER] and slope > high + spare):
+            count -= 1
+            for p in range(END):
+                table[k, p], table[first + count, p] = table[first + count, p], table[k, p]
+    return worst, count
 
-    The multipliers of a group keep their sum, so one of those steps against the rival that gains
-    most by it. A group's last row has no entries, and takes up what the others leave.
-    """
-    alpha, slope = table[i, ALPHA], _slope(starts, columns, values, intercepts, table, x, i)
-    low, high, rate, rival = table[i, LOWER], table[i, UPPER], table[i, STEP], i
-    if table[i, NEXT] != i:
-        j, own, slope = int(table[i, NEXT]), slope, -np.inf
-        while j != i:
-            if table[j, ALPHA] > table[j, LOWER]:
-                gain = own - _slope(starts, columns, values, intercepts, table, x, j)
-                rival, slope = (j, gain) if gain > slope else (rival, slope)
-            j = int(table[j, NEXT])
-        if slope <= 0:
-            return 0.0
-        high = min(high, alpha + table[rival, ALPHA] - table[rival, LOWER])
-        rate = 1 / (1 / np.sqrt(rate) + 1 / np.sqrt(table[rival, STEP])) ** 2
-    if (slope <= 0 and alpha <= low) or (slope >= 0 and alpha >= high):
-        return -abs(slope)
-    best = min(max(alpha + slope * rate, low), high)
-    _set(starts, columns, values, intercepts, table, x, i, best)
-    if rival != i:
-        left = max(table[rival, ALPHA] + alpha - table[i, ALPHA], table[rival, LOWER])
-        _set(starts, columns, values, intercepts, table, x, rival, left)
-    return abs(slope)
 
-
-@loop(f"i8({ROWS}, f8[:, ::1], {VECTOR}, {VECTOR}, i8[::1], f8, i8)")
-def sweeps(
+@loop(f"Tuple((f8, i8, i8))({FEATURES}, f8[:, ::1], f8[::1], f8, f8[:, ::1], f8, f8, u8)")
+def sweep(
     starts: Array,
     columns: Array,
     values: Array,
-    intercepts: Array,
+    lengths: Array,
+    layout: Any,
     table: Array,
-    x: Array,
-    centre: Array,
-    active: Array,
-    tolerance: float,
-    most: int,
-) -> int:
-    """Make shuffled sweeps over the active rows, until no violation passes the tolerance or `most`
-    entries have been read. Return the number read. A row that is firmly on a bound is dropped.
+    v: Array,
+    share: float,
+    blocks: Array,
+    spare: float,
+    least: float,
+    random: Any,
+) -> tuple[float, int, int]:
+    """Visit the blocks in a shuffled order. Move to the front those that still have a variable to
+    move, and had a violation of at least `least`. Return the largest violation, the number of those
+    blocks, and the work done."""
+    (width, origin, apart, outputs), one = layout, np.uint32(1)
+    worst, kept, work = 0.0, 0, 0
+    for place in range(len(blocks) - 1, 0, -1):
+        random = random * np.uint64(6364136223846793005) + np.uint64(1)  # Knuth's generator
+        other = ((random >> np.uint64(32)) * np.uint64(place + 1)) >> np.uint64(32)
+        for p in range(VIOLATION):
+            blocks[place, p], blocks[other, p] = blocks[other, p], blocks[place, p]
+    for place in range(len(blocks)):
+        first, count = int(blocks[place, FIRST]), int(blocks[place, COUNT])
+        is_group = blocks[place, IS_GROUP] > 0
+        for i in range(first, first + count):
+            for p in range(PICKS + 1, PICKS + 4, 2):
+                entry = np.uint64(table[i, p])
+                if entry >= width and np.isnan(v[entry]):
+                    row, output = divmod((entry - width) >> one, outputs)
+                    start, stop = starts[row], starts[row + one]
+                    product = _dot(
+                        columns, values, start, stop, v, origin + output * apart, outputs
+                    )
+                    v[entry] = v[entry + one] = product / lengths[row]
+                    work += (
+                        int(np.int64(stop - start)) * (SPARSE if len(columns) else DENSE) + VISIT
+                    )
+        violation, left = _visit(table, v, first, count, is_group, share, spare)
+        for i in range(first, first + count):
+            for p in range(PICKS + 1, PICKS + 4, 2):
+                entry = np.uint64(table[i, p])
+                if entry >= width:
+                    change, v[entry] = v[entry] - v[entry + one], np.nan
+                    if abs(change) > 0:
+                        row, output = divmod((entry - width) >> one, outputs)
+                        start, stop, times = starts[row], starts[row + one], change / lengths[row]
+                        _add(
+                            columns, values, start, stop, v, origin + output * apart, outputs, times
+                        )
+        worst, work = max(worst, violation), work + VISIT * count
+        if left > is_group and violation >= least:
+            blocks[kept, FIRST], blocks[kept, COUNT], blocks[kept, IS_GROUP] = first, left, is_group
+            blocks[kept, VIOLATION], kept = violation, kept + 1
+    return worst, kept, work
 
-    The intercepts are weights drawn to `centre`, which moves to them after each sweep: that is the
-    method of multipliers on the balance.
+
+@loop("f8(f8[::1], f8[::1], b1[::1], f8, f8)")
+def recentre(v: Array, centre: Array, free: Array, share: float, next_share: float) -> float:
+    """Move the centre to the point, and the point to where that centre draws it. Return the
+    root mean square of the centre's move.
+
+    The ridge is the `share` of a weight's curvature, and the pull to the centre is the rest. The
+    pull is all the curvature of a variable that is `free`.
     """
-    count, worst, work, width = len(active), np.inf, 0, len(x) - len(centre)
-    again, random = np.empty_like(active), np.uint64(count)
-    while worst > tolerance and work < most:
-        before, worst, kept, repeats, began = worst, 0.0, 0, 0, work
-        for place in range(count - 1, 0, -1):
-            random = random * np.uint64(6364136223846793005) + np.uint64(1)  # Knuth's generator
-            other = ((random >> np.uint64(32)) * np.uint64(place + 1)) >> np.uint64(32)
-            active[place], active[other] = active[other], active[place]
-        for i in active[:count]:
-            violation = _visit(starts, columns, values, intercepts, table, x, i)
-            worst = max(worst, violation)
-            work += int(np.int64(starts[i + 1] - starts[i])) + VISIT
-            if violation > -before:
-                active[kept], kept = i, kept + 1
-            if violation > WORST * before:
-                again[repeats], repeats = i, repeats + 1
-        count, until = kept, work + (work - began) // 2
-        while 0 < repeats < count // FEW_WORST and work < until:
-            kept = 0
-            for i in again[:repeats]:
-                work += int(np.int64(starts[i + 1] - starts[i])) + VISIT
-                if _visit(starts, columns, values, intercepts, table, x, i) > WORST**2 * worst:
-                    again[kept], kept = i, kept + 1
-            repeats = kept
-        for k in range(len(centre)):
-            moved = x[width + k] - centre[k]
-            centre[k], x[width + k] = x[width + k], x[width + k] + moved
-        work += 1
-    return work
+    squares = 0.0
+    for k in range(len(centre)):
+        squares += (v[k] - centre[k]) ** 2
+        momentum = next_share / share - (0.0 if free[k] else next_share)
+        centre[k], v[k] = v[k], v[k] + momentum * (v[k] - centre[k])
+    return np.sqrt(squares / len(centre))

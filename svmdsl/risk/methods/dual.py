@@ -15,6 +15,7 @@ import numpy as np
 
 from svmdsl.problem import Array
 from svmdsl.risk.design import Design, stacked
+from svmdsl.risk.gap import Certificate, certify
 from svmdsl.risk.losses import Hinge, Largest
 from svmdsl.risk.risk import Iterate, Risk
 
@@ -86,10 +87,26 @@ class Dual:
         """Return the dual's variables for the start's multipliers, or None unless it has them
         all."""
         given = [u for u in (start.multipliers or ()) if u is not None] if start else []
-        if len(given) < len(self.risk.costs):
-            return None
-        u = np.concatenate(given)
+        return self.variables(given) if len(given) == len(self.risk.costs) else None
+
+    def variables(self, multipliers: list[Array]) -> Array:
+        """Return the dual's variables, from each cost's multipliers."""
+        u = np.concatenate(multipliers)
         return np.append(u, -np.bincount(self.group[: len(u)] + 1, u)[1:])
+
+    @cached_property
+    def balance(self) -> Array:
+        """Each variable's coefficient in the balance of each intercept."""
+        return self.padded(self.design.columns(np.flatnonzero(self.risk.free)))
+
+    def lacking(self, u: Array) -> Array:
+        """Return the amount by which the variables u fall short of each balance."""
+        return -self.risk.linear[self.risk.free] - u @ self.balance
+
+    def certified(self, x: Array, u: Array) -> Certificate:
+        """Return the certificate of the point x, from variables near u that are balanced."""
+        u = rebalanced(u, self.box[0], self.box[1], self.balance, self.lacking(u), self.group)
+        return certify(self.risk, x, self.split(u))
 
 
 def _fields(hinge: Hinge, size: int) -> Array:
