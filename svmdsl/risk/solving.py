@@ -19,6 +19,7 @@ from svmdsl.risk import ties
 from svmdsl.risk.centring import Centring
 from svmdsl.risk.features import WORTH_BLOCKS
 from svmdsl.risk.gap import Certificate, score_size
+from svmdsl.risk.losses import Hinge
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.methods import descent, price, proximal, rows, smo, smooth_kernel
 from svmdsl.risk.methods.job import Job, Minimiser
@@ -156,6 +157,9 @@ class RiskSolver:
         newton = replace(NEWTON, tolerance=LOOSER) if is_large else NEWTON
         if smooth_kernel.takes(self.risks):
             newton = replace(NEWTON, tolerance=RELATIVE)
+            # Decomposition gains from the multipliers that rest on a bound, and squares have none.
+            if all(isinstance(c.loss, Hinge) and c.loss.is_square for c in risk.costs):
+                return [newton]
         return [each for each in (*first, newton) if each.takes(risk)]
 
     def solve(self, method: Method, start: Start | None, job: Job) -> tuple[Optimum, Certificate]:

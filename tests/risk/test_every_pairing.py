@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from unittest.mock import patch
 
 import cvxpy as cp
 import numpy as np
@@ -91,6 +92,9 @@ def instance(loss, penalty, design, seed, C):
 def check(loss, penalty, design, seed, C, against_general):
     model, data, params, right, scores = instance(loss, penalty, design, seed, C)
     results = [model.solve(data, params, "newton")]
+    if design == "kernel":  # Newton's method takes other steps with a large kernel.
+        with patch("svmdsl.problem.operators.pairwise.gram.SMALL", 0):
+            results.append(model.solve(data, params, "newton"))
     for method in ("proximal", "descent", "smo"):
         if staged_takes(model, data, params, method):
             results.append(model.solve(data, params, method))

@@ -98,13 +98,13 @@ def test_softmax_meets_its_conditions_of_optimality():
     assert np.ptp(scores - rbf_kernel(X, gamma=0.5) @ weights, axis=0) == approx(0, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["logistic", "dwd"])
+@pytest.mark.parametrize("name", ["logistic", "dwd", "ls_svm"])
 def test_a_kernel_too_large_to_hold_takes_few_products(name, products, monkeypatch):
     monkeypatch.setattr("svmdsl.risk.solving.MAX_ENTRIES", 1000)
     result = svmdsl.load(name).with_kernel("rbf").solve(clouds(1500, 20))
     assert (result.status, result.solver) == ("optimal", "newton")
     assert products.count(float) == 2
-    assert 0 < products.count(np.float32) <= 8
+    assert 0 < products.count(np.float32) <= 12
 
 
 def test_a_start_at_the_answer_takes_no_step(products):

@@ -45,6 +45,11 @@ class Hinge(Loss):
         sizes = width if self.is_kinked else np.minimum(width, 1 / self.softness)
         return float(sizes.mean() if sizes.ndim else sizes)
 
+    @property
+    def is_square(self) -> bool:
+        """Whether the loss is a plain sum of squares."""
+        return not self.is_kinked and bool(np.all(np.isinf(self.lower) & np.isinf(self.upper)))
+
     @cached_property
     def _is_hard(self) -> bool:
         return self.is_kinked and self.slope_size == np.inf

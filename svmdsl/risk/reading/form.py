@@ -283,11 +283,9 @@ class PrimalInstance(Instance):
     def _is_ridge(self, cost: Cost) -> bool:
         """Whether the cost is a weighted sum of squares of single variables."""
         loss, design = cost.loss, cost.design
-        if not (isinstance(loss, Hinge) and design.is_diagonal) or loss.is_kinked:
+        if not (isinstance(loss, Hinge) and design.is_diagonal and loss.is_square):
             return False
-        if self.kernel and np.any(design.picks[0].places < self.kernel.columns.stop):
-            return False
-        return bool(np.isinf(np.minimum(-loss.lower, loss.upper)).all())
+        return not (self.kernel and np.any(design.picks[0].places < self.kernel.columns.stop))
 
     def variables(self, found: Optimum) -> Mapping[str, Any]:
         return _Variables(self, found.x)

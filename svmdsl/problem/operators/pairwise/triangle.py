@@ -13,7 +13,7 @@ from svmdsl.problem.operators.base import Array, chunks
 from svmdsl.problem.operators.pairwise.formula import Pairwise
 from svmdsl.problem.threads import for_each
 
-SIDE = 256
+SIDE = 384
 """The rows and columns of a tile, which stays in one core's cache between its two uses."""
 
 BATCH = 16
