@@ -86,6 +86,17 @@ def test_logistic_regression_predicts_as_scikit_learn_does(features, C):
     assert found == approx(expected, abs=1e-4 * np.ptp(expected))
 
 
+@pytest.mark.parametrize("C", [1, 1e7])
+def test_squares_solve_their_linear_system(C):
+    data, ones = clouds(ROWS, 8), np.ones((ROWS, 1))
+    kernel = rbf_kernel(data["X"], gamma=0.2)
+    system = np.block([[kernel + np.eye(ROWS) / (2 * C), ones], [ones.T, 0]])
+    *weights, b = np.linalg.solve(system, np.append(data["y"], 0))
+    result = solved(f"{RIDGE}{C} * sum((1 - m)^2)", data, 0.2)
+    assert result["w"] == approx(weights, abs=1e-4 * np.ptp(weights))
+    assert result["b"] == approx(b, abs=1e-5)
+
+
 def test_softmax_meets_its_conditions_of_optimality():
     X = clouds(ROWS)["X"]
     y = np.digitize(X[:, 0] * X[:, 1], [-0.3, 0.3])
@@ -113,6 +124,13 @@ def test_a_start_at_the_answer_takes_no_step(products):
     products.clear()
     assert staged(model, data, start=start).status == "optimal"
     assert np.float32 not in products
+
+
+def test_a_stiff_loss_that_is_level_beyond_the_margin():
+    data = clouds(ROWS, 20)
+    result = solved(f"{RIDGE}1000 * sum(max(0, 1 - m)^2)", data, 0.05)
+    misses = np.maximum(1 - data["y"] * result.decision_function(data["X"]), 0)
+    assert result["w"] == approx(2000 * data["y"] * misses, abs=1e-3)
 
 
 def test_rows_with_no_slope_have_no_weight():

@@ -13,8 +13,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from svmdsl.problem import Array
 from svmdsl.problem.operators import Gram
 from svmdsl.problem.threads import pooled_threads
+from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import Certificate, assess, certify
 from svmdsl.risk.losses import Hinge, Smooth
 from svmdsl.risk.methods import price
@@ -27,6 +29,10 @@ MOST_OTHERS = 500
 """The most variables that are not the kernel's, since each has a row in a dense system."""
 
 MOST_STEPS = 100
+
+STIFF, EASING = 5, 2.5
+"""A risk is stiff if its losses outweigh its ridge by the first factor, as at a large C. The
+ridge then starts larger, and falls by the second factor at each step."""
 
 STALLED = 1e-3
 """If a gap below this share of the objective does not halve, the image is worked out afresh."""
@@ -61,7 +67,11 @@ def minimise(
     risk, *limits = (replace(each, kernel=timed) for each in risks)
     x = start.x if start else np.zeros(risk.width)
     point, last, is_exact = np.array([x, risk.image(x)]), np.inf, False
+    balanced: list[Array] = []
     first = cost = cost or (_first_price(through(system.low, risk), *limits) if limits else 0.0)
+    ridge = risk.ridge[kernel.start]
+    weight = max(each.loss.slope_size for some in risks for each in some.costs)
+    stiffness = 0 if limits else weight * kernel.gram.diagonal.mean() / ridge / STIFF
     for number in range(MOST_STEPS + 1):
         whole, (x, image) = risk.plus(limits[0], cost) if limits else risk, point
         scores = [each.scores(image) for each in whole.costs]
@@ -71,19 +81,24 @@ def minimise(
         is_over = is_lost or job.deadline.passed or number == MOST_STEPS
         is_close = found.gap <= found.allowance(job.tolerance / 2)
         is_stalled, last = last / 2 < found.gap < STALLED * abs(found.objective), found.gap
-        if is_over or (is_exact and (is_close or (is_stalled and found.meets()))):
-            found = certify(whole, x, slopes)
+        is_enough = is_close or (is_stalled and found.gap <= found.allowance(RELATIVE))
+        if is_over or (is_exact and is_enough):
+            found = certify(whole, x, balanced if is_exact else slopes)
             for limit in limits:
                 found = price.priced(cost, found, limit).certificate(limit)
             if is_over or found.meets():
                 break
+        eased = replace(risk, ridge=risk.ridge * max(1, 0 if start else stiffness / EASING**number))
         if is_exact := not is_exact and (is_close or is_stalled):
             # A row with no slope gets no weight, so that the fit need not keep it.
             x = np.where(is_close & (whole.stationary(x, slopes) == 0), 0, x)
-            vectors = [np.array([x, whole.image(x)])]
+            eased, span = risk, [point := np.array([x, whole.image(x)])]
         else:
-            vectors = [point, system.step(whole, scores, -whole.gradient(x, slopes))]
-        point, cost = subspace.minimum(risks, np.array(vectors), cost)
+            whole = whole if limits else eased
+            step = system.step(whole, scores, -whole.gradient(x, slopes))
+            # Longer weights would take all the rows off a stiff loss, and leave it no curvature.
+            span = [step] if stiffness > 1 else [point, step]
+        point, balanced, cost = subspace.minimum([eased, *limits], point, np.array(span), cost)
     return found, cost
 
 

@@ -50,13 +50,16 @@ def restricted(risk: Risk, images: Array) -> Risk:
     return Risk(costs, ridge, linear, risk.constant)
 
 
-def minimum(risks: list[Risk], vectors: Array, cost: float) -> tuple[Array, float]:
-    """Minimise a risk over its intercepts, with its weights in the span of these vectors. A second
-    risk is its limit, whose last price was `cost`. Return the answer and the new price.
+def minimum(
+    risks: list[Risk], point: Array, vectors: Array, cost: float
+) -> tuple[Array, list[Array], float]:
+    """Minimise a risk over its intercepts, and over moves of its weights from the point along these
+    vectors. Return the answer, its multipliers and a new price. Each point and vector is paired
+    with its image.
 
-    Each vector is a pair of a point and its image, and so is the answer. The first is the start.
+    A second risk is the limit, whose last price was `cost`. The vectors must then span the point.
     """
-    own, answer = risks[0].weights, vectors[0].copy()
+    own, answer = risks[0].weights, point.copy()
     points, images = vectors[:, 0, own], vectors[:, 1, own]
     products = points @ images.T
     units = np.where(products.diagonal() > 0, products.diagonal() ** -0.5, 0)
@@ -64,8 +67,7 @@ def minimum(risks: list[Risk], vectors: Array, cost: float) -> tuple[Array, floa
     mix = (turn / np.sqrt(values)).T[values > DEPENDENT] * units
     points, images = mix @ points, mix @ images
     start = Iterate(np.append(first := images @ answer[0, own], answer[0, ~own]))
-    # Inexact images leave a little of the start outside the span, and that stays in the scores.
-    outside = np.zeros(len(own))
+    outside = np.zeros(len(own))  # The image of the point's part that the vectors do not span.
     outside[own] = answer[1, own] - first @ images
     moved = ([replace(c, offset=c.scores(outside)) for c in risk.costs] for risk in risks)
     risks = [replace(risk, costs=tuple(costs)) for risk, costs in zip(risks, moved, strict=True)]
@@ -77,4 +79,4 @@ def minimum(risks: list[Risk], vectors: Array, cost: float) -> tuple[Array, floa
         found = rows.minimise(risk, start, Job(TOLERANCE))
     change, answer[:, ~own] = found.x[: len(mix)] - first, found.x[len(mix) :]
     answer[:, own] += change @ points, change @ images
-    return answer, cost
+    return answer, found.multipliers, cost
