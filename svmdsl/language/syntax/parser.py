@@ -1,5 +1,6 @@
 """Text to statements, by the grammar in `grammars/svm.lark`."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +14,8 @@ from zlib import crc32
 
 import lark
 from lark import Lark, Tree, UnexpectedToken
+from lark.grammar import Rule
+from lark.lexer import TerminalDef
 
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.errors import Edit, Source, Span, SvmError
@@ -32,16 +35,23 @@ _OPTIONS: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "propagate_posit
 def _lark() -> Lark:
     """Return the parser. Its tables take a tenth of a small solve's whole process to build, so they
     are kept beside this file's bytecode, under a name that changes with the grammar and with Lark.
+    They are kept as JSON, since Lark's own cache is a pickle.
     """
     grammar = files("svmdsl.grammars").joinpath("svm.lark").read_text(encoding="utf-8")
     key = crc32(f"{lark.__version__}{_OPTIONS}{grammar}".encode())
-    kept = Path(cache_from_source(__file__)).with_suffix(f".{key:x}.lark")
-    with suppress(Exception), kept.open("rb") as file:  # It may be missing or damaged.
-        return Lark.load(file)
+    kept = Path(cache_from_source(__file__)).with_suffix(f".{key:x}.json")
+    with suppress(Exception):  # The file may be missing or damaged.
+        return Lark.load(dict(json.loads(kept.read_bytes(), object_hook=_with_numbered_keys)))
     parser = Lark(grammar, **_OPTIONS)
-    with suppress(SvmError), replacing(kept) as scratch, scratch.open("wb") as file:
-        parser.save(file)
+    data, memo = parser.memo_serialize([TerminalDef, Rule])
+    with suppress(SvmError), replacing(kept) as scratch:
+        scratch.write_text(json.dumps({"data": data, "memo": memo}), encoding="utf-8")
     return parser
+
+
+def _with_numbered_keys(table: dict[str, Any]) -> dict[str | int, Any]:
+    """Give a table back its whole-number keys, which JSON holds as text."""
+    return {int(key) if key.isdecimal() else key: value for key, value in table.items()}
 
 
 def lex(source: Source) -> Iterator[Token]:
