@@ -31,9 +31,8 @@ to rise and as many to fall, with this share of all the variables and a quarter 
 MANY = 8000
 """With more variables, a round costs more to choose than to solve, so the set starts doubled."""
 
-ROUND, HELD_ROUND = 0.1, 0.02
-"""The share of the violation that a round leaves in its set. It leaves less if the kernel holds its
-rows, since a variable then costs little to move."""
+ROUND = 0.03
+"""The share of the violation that a round leaves in its set."""
 
 SHRINK_AFTER, SHRINK_TO = 8, 0.9
 """Shrinking sets aside the variables that seem to stay on their bounds. From a cold start it waits
@@ -140,7 +139,6 @@ class Rounds:
         """
         active = Active.of(self.box, self.x, gradient)
         kept, sweeps, places, last = active.free(), 0.0, active.places, None
-        share = HELD_ROUND if self.is_held else ROUND
         for number in count():
             optimality = self.optimality(active)
             violation = optimality.violation
@@ -162,7 +160,7 @@ class Rounds:
             is_whole = len(chosen) == len(active)
             if last is None or not np.array_equal(places, part.places):
                 places, last = part.places, self._subproblem(part, slopes)
-            aim = max(tolerance / 2, 0.0 if is_complete else share * violation)
+            aim = max(tolerance / 2, 0.0 if is_complete else ROUND * violation)
             x = last[1].minimum(slopes, part.x, aim, self.deadline)
             self.x[part.places] = active.x[chosen] = x
             if updates and len(self.multipliers):

@@ -17,7 +17,7 @@ from svmdsl.risk.methods.smo.box import BoxQP
 from svmdsl.risk.methods.smo.rounds import Active, Optimality, Rounds, Unbounded
 from svmdsl.risk.risk import Iterate, Risk
 
-FIRST_STAGE, LEAST_LEFT, MOST_LEFT = 1.5e-2, 5e-4, 0.1
+FIRST_STAGE, LEAST_LEFT, MOST_LEFT = 5e-3, 5e-4, 0.1
 """The share of the violation that the first stage leaves, and the range for the later ones."""
 
 COUPLED = RELATIVE / 100
