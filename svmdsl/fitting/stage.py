@@ -26,10 +26,11 @@ from svmdsl.fitting.in_risk_form import PreparedRisk, RiskSolution
 from svmdsl.fitting.origin import Origin
 from svmdsl.problem import Answer, Feature, Problem, Status
 from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.operators import sharing_grams
+from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results.solution import Solution, entries
 from svmdsl.risk import ties
+from svmdsl.risk.gap import Certificate
 from svmdsl.risk.losses import Hinge, Norm
 from svmdsl.risk.methods import backend
 from svmdsl.risk.methods.job import Infeasible, Job, NoOptimum
@@ -49,6 +50,12 @@ ROWS_PER_VARIABLE for each variable."""
 
 POLISHED = 1e-9
 """A backend's answer is finished by Newton's method unless its gap is this share of the penalty."""
+
+ROUNDINGS = 10
+"""A gap within so many times the rounding is as small as a kernel's coefficients can make it."""
+
+AT_ROUNDING = "rounding keeps the gap open"
+NEARLY_ZERO = "the weights are so near 0 that rounding hides the optimum"
 
 NO_TIME = 1e-9
 """The time limit of a solve for which earlier ones left no time."""
@@ -176,10 +183,12 @@ def _solved(
         if method.load():
             deadline = deadline.extended(time.perf_counter() - loading)
             found = _by_method(stage, method, warm, deadline, seconds)
-            is_settled = found.status != "unsolved" or found.reason == NO_OPTIMUM
+            is_settled = found.status != "unsolved" or found.reason in (NO_OPTIMUM, NEARLY_ZERO)
             if is_settled or is_named or deadline.passed:
                 return found
             settings = stage.settings_until(deadline)
+            if found.reason == AT_ROUNDING:
+                break
     general = solve_compiled(stage.inputs, stage.data, stage.solver, settings, start, seconds)
     general = replace(general, form=stage.form, is_one_of_many=stage.many)
     # A norm or a margin of 0 is beyond the risk form's reformulations.
@@ -228,6 +237,8 @@ def _by_method(
             model.check(optimum)
             status: Status = "optimal" if form.has_objective else "feasible"
             return point(status=status, next_start=solver.start(optimum, start))
+        if not deadline.passed and (reason := _rounding_limit(risk, found)):
+            return unsolved(reason=reason)
         if start and not deadline.passed:
             return _by_method(stage, method, None, deadline, seconds)
         is_usable = found.is_feasible and (found.is_balanced or not is_dual)
@@ -248,6 +259,25 @@ def _by_method(
         seconds["solve"] += time.perf_counter() - started
     failure = "reached the time limit" if deadline.passed else failure
     return unsolved(reason=f"{method.name} {failure}")
+
+
+def _rounding_limit(risk: Risk, found: Certificate) -> str | None:
+    """Return why no other method is worth trying, if rounding stopped this one on a kernel.
+
+    All the methods hold the weights as the same coefficients. The general road does not, and it
+    writes a huge polynomial kernel as features. But on a large kernel it is slow, and it does no
+    better where no score has a constant, so that the whole objective shrinks with the weights.
+    Only an optimum of exactly 0 may then still be proved.
+    """
+    if not (risk.kernel and isinstance(gram := risk.kernel.gram, Gram)):
+        return None
+    if gram.features is not None:
+        return AT_ROUNDING
+    if not (found.is_feasible and found.gap <= ROUNDINGS * found.rounding < np.inf):
+        return None
+    if any(cost.offset.any() for cost in risk.costs):
+        return AT_ROUNDING
+    return NEARLY_ZERO if abs(found.objective) > 2 * found.gap and not gram.is_small else None
 
 
 def _finished(

@@ -224,6 +224,14 @@ def test_too_large_a_nu_is_unbounded():
     assert (result.status, result.solver, result.bound_source) == ("unbounded", "smo", "checked")
 
 
+def test_a_nu_whose_weights_are_lost_in_rounding_is_given_up_at_once():
+    """On a line, the kernel's eigenvalues fall below rounding long before the two hulls meet."""
+    data = {"X": np.linspace(-1, 1, 600)[:, None], "y": np.repeat(np.tile([1, -1], 5), 60)}
+    result = rbf("nu_svm").solve(data, {"nu": 0.05, "gamma": 1})
+    assert (result.status, result.solver) == ("unsolved", "smo")
+    assert "rounding hides the optimum" in result.reason
+
+
 def test_a_radius_that_would_pass_its_bound_is_held_there():
     text = OPENING + PRIMALS["a ball"][0].replace("r >= 0", "r >= 2")
     result = svmdsl.parse(text).solve(SMALL | {"X": LARGE["X"][:N, :2]})

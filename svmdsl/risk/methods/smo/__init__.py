@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.problem.threads import WORTH_THREADS, pooled_threads
+from svmdsl.problem.threads import pooled_threads
 from svmdsl.risk.gap import Certificate
 from svmdsl.risk.losses import Hinge
 from svmdsl.risk.methods.dual import Dual, has_dual
@@ -27,6 +27,9 @@ MOST_SUMS = 8
 HELD_AT_ONCE = 1 / 4
 """A kernel holds its rows from the start if they need this share of the room. A larger one does so
 only when many variables are free, since their rows are then needed many times."""
+
+ONE_SET = 2000
+"""So many scores fit in one working set, and are too few to share among threads."""
 
 FEW_SCORES = 1500
 """The most scores of a linear model for which decomposition is quicker than Newton's method."""
@@ -49,7 +52,11 @@ def suits_features(risk: Risk) -> bool:
     few rows, with kinks that take Newton's method many steps, and multipliers that are bounded."""
     losses = [cost.loss for cost in risk.costs if cost.design.products]
     is_boxed = all(isinstance(e, Hinge) and e.is_kinked and e.slope_size < np.inf for e in losses)
-    return is_boxed and sum(len(cost.offset) for cost in risk.costs) <= FEW_SCORES
+    return is_boxed and _scores(risk) <= FEW_SCORES
+
+
+def _scores(risk: Risk) -> int:
+    return sum(len(cost.offset) for cost in risk.costs)
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
@@ -59,6 +66,5 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     if kernel := risk.kernel:
         own = replace(kernel, gram=kernel.gram.holding_rows(HELD_AT_ONCE), deadline=job.deadline)
         risk = replace(risk, kernel=own)
-    is_small = sum(len(cost.offset) for cost in risk.costs) ** 2 < WORTH_THREADS
-    with nullcontext() if is_small else pooled_threads():
+    with nullcontext() if _scores(risk) <= ONE_SET else pooled_threads():
         return Decomposition(risk, start, job).run()

@@ -16,6 +16,7 @@ import numpy as np
 
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.risk.methods.smo import loops
 from svmdsl.risk.methods.smo.block import Subproblem
 from svmdsl.risk.methods.smo.box import BoxQP
@@ -120,6 +121,12 @@ class Rounds:
     def random(self) -> np.random.Generator:
         return np.random.default_rng(0)
 
+    def noise(self) -> float:
+        """Return the rounding error of the gradient at this point."""
+        diagonal = np.abs(self.box.hessian.diagonal)
+        size = np.sqrt(diagonal.max() * (diagonal @ self.x**2))
+        return ROUNDING * (np.abs(self.box.linear).max() + size)
+
     def optimality(self, active: Active) -> Optimality:
         """Return the optimality conditions of the active variables."""
         multipliers, slopes = self.multipliers, active.gradient
@@ -176,6 +183,8 @@ class Rounds:
             part.x[:] = x
             kept = chosen[part.free()]
             sweeps += len(chosen) / len(active)
+            if sweeps > 1:  # The variables may have grown, and the rounding with them.
+                tolerance = max(tolerance, self.noise() / 16)
         return active
 
     def _chosen(

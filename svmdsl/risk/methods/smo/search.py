@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import Certificate, certify, refutes
 from svmdsl.risk.methods.dual import Dual, rebalanced
 from svmdsl.risk.methods.job import Infeasible, Job
@@ -63,7 +63,7 @@ class Decomposition:
         """Run stages until the gap closes or they stall, and return the last answer. `TimeoutError`
         is raised if the time is up within the first stage."""
         box, x, rounds, job, risk = self.box, self.x, self.rounds, self.job, self.dual.risk
-        roots, found = np.sqrt(np.abs(box.hessian.diagonal)), None
+        found = None
         dtype: type = np.float64 if rounds.is_held else np.float32
         best, stalls, missed, gradient = np.inf, 0, np.inf, box.linear
         if x.any() and (rounds.is_held or not self.is_cold):
@@ -79,9 +79,8 @@ class Decomposition:
             best, stalls = (optimality.violation, 0) if gained else (best, stalls + 1)
             if found and (stalls >= STALLS or found.meets(job.tolerance)):
                 break
-            noise = ROUNDING * (np.abs(box.linear).max() + roots.max() * np.linalg.norm(roots * x))
             share = self._share_to_leave(found if stage else None)
-            tolerance = max(optimality.violation * share, noise)
+            tolerance = max(optimality.violation * share, rounds.noise())
             try:
                 active = rounds.descend(gradient, tolerance, dtype, self.is_cold and not stage)
                 is_exact = rounds.is_held and not (stage or len(box.targets))
@@ -97,7 +96,7 @@ class Decomposition:
                     break
                 raise
             job.report("smo", found)
-            is_settled = stage and optimality.violation <= noise and not len(box.targets)
+            is_settled = stage and not len(box.targets) and optimality.violation <= rounds.noise()
             if is_settled or found.meets(job.tolerance):
                 break
             if np.abs(active.gradient - gradient[active.places]).max(initial=0) > tolerance:
