@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -81,7 +82,8 @@ class Dual:
 
     def split(self, variables: Array) -> list[Array]:
         """Return each cost's multipliers, from the dual's variables."""
-        return np.split(variables, np.cumsum([len(cost.offset) for cost in self.risk.costs]))[:-1]
+        ends = accumulate((len(cost.offset) for cost in self.risk.costs), initial=0)
+        return [variables[first:last] for first, last in pairwise(ends)]
 
     def start(self, start: Iterate | None) -> Array | None:
         """Return the dual's variables for the start's multipliers, or None unless it has them
@@ -111,7 +113,9 @@ class Dual:
 
 def _fields(hinge: Hinge, size: int) -> Array:
     """Return a hinge's lower bounds, upper bounds and softness for `size` scores, as three rows."""
-    return np.array([np.broadcast_to(e, size) for e in (hinge.lower, hinge.upper, hinge.softness)])
+    fields = np.empty((3, size))
+    fields[0], fields[1], fields[2] = hinge.lower, hinge.upper, hinge.softness
+    return fields
 
 
 def rebalanced(

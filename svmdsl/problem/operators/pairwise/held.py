@@ -64,10 +64,9 @@ class HeldRows:
         """Return `self[rows].T @ weights`, with no copy of the rows. If few of the held rows are
         among them, only those are read."""
         size, slots = len(self.slots), self.slots[rows]
-        if weights.ndim > 1 and weights.shape[1] == 1:
-            return self.combined(rows, weights[:, 0])[:, None]
-        if weights.ndim == 1 and (self.count - 2 * len(rows)) * size > 4 * ENTRIES:
-            return (sparse.csr_array((weights, slots, [0, len(rows)]), (1, size)) @ self.rows)[0]
+        if weights.size == len(rows) and (self.count - 2 * len(rows)) * size > 4 * ENTRIES:
+            picked = sparse.csr_array((weights.ravel(), slots, [0, len(rows)]), (1, size))
+            return (picked @ self.rows).reshape(size, *weights.shape[1:])
         spread = np.zeros((self.count, *weights.shape[1:]))
         np.add.at(spread, slots, weights)
         return (spread.T @ self.rows[: self.count]).T
