@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import cache, cached_property
+from math import comb
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -169,11 +170,11 @@ class Model(Specification):
             first = " and ".join(bound.schema.classes)
             note = f"each pair of classes is solved by itself; this is the plan for {first}"
             dataset = replace(dataset, notes=(*dataset.notes, note))
-        inputs = self.bind(bound, params)
+        inputs, fits = self.bind(bound, params), comb(len(dataset.schema.classes), 2) if many else 1
         found = [
             None
             if depends_on_earlier(self.program, stage)
-            else Stage(form, replace(inputs, stage=stage), bound, solver, many=many)
+            else Stage(form, replace(inputs, stage=stage), bound, solver, many=many, fits=fits)
             for stage, form in enumerate(self.risk_forms)
         ]
         return plans.explained(self.title, self.program, inputs.params, dataset, found)

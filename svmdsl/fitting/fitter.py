@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from math import comb
 from typing import TypeAlias
 
 from svmdsl.backends import Settings
@@ -56,6 +57,8 @@ class FitOptions:
     multiclass: str = "ovo"
     probability: bool = False
     seed: int = 0
+    fits: float = 1
+    """About how many fits the whole job makes, which is not for the user to say."""
 
     def __post_init__(self) -> None:
         if self.time_limit is not None and not self.time_limit > 0:
@@ -91,6 +94,7 @@ class Fitter:
         model, options, metrics = self.model, self.options, self.options.metrics
         if data.schema.is_split and options.multiclass == "ovo":
             model.check_for_pairs(data, self.params)
+            self.options = replace(options, fits=options.fits * comb(len(data.schema.classes), 2))
         if probability := options.probability or needs_probabilities(metrics, model.scores):
             check_probabilities(model.program.task, data)
             weights = model.row_weights(data)
@@ -142,7 +146,8 @@ class Fitter:
         settings = Settings(limit, options.solver_options or {}, options.verbose)
         start = None if starts is None else starts.get(place)
         form = self.model.risk_forms[inputs.stage]
-        solution = solve_stage(Stage(form, inputs, data, self.solver, settings, self.many), start)
+        stage = Stage(form, inputs, data, self.solver, settings, self.many, self.options.fits)
+        solution = solve_stage(stage, start)
         if starts is not None:
             starts[place] = solution.next_start
         if limit and not self.deadline:

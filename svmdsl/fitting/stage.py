@@ -72,6 +72,8 @@ class Stage:
     settings: Settings = Settings()
     many: bool = False
     """Whether this is one of many fits, so that the cost of setting each one up matters."""
+    fits: float = 1
+    """About how many fits the whole job makes."""
 
     @cached_property
     def prepared(self) -> PreparedRisk | None:
@@ -97,7 +99,7 @@ class Stage:
             return []  # The general road shortens the norm of many rows to that of a few.
         has_loss = any(c.loss.slope_size < np.inf for c in risk.costs if not risk.is_penalty(c))
         is_fit = self.form.has_objective and (has_loss or risk.ridge.any())
-        methods = prepared.solver.methods(self.many)
+        methods = prepared.solver.methods(self.many, self.fits)
         return methods if is_tall or is_fit or PROXIMAL in methods else []
 
     def _is_small(self, risk: Risk, main: Cost) -> bool:

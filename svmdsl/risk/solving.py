@@ -142,8 +142,9 @@ class RiskSolver:
         """Return x in the centred variables for a sign of 1, or back from them for -1."""
         return self.centring.converted(x, sign) if self.centring else x
 
-    def methods(self, many: bool) -> list[Method]:
-        """Return the methods that `auto` tries, in order. With `many`, the fit is one of many."""
+    def methods(self, many: bool, fits: float) -> list[Method]:
+        """Return the methods that `auto` tries, in order. With `many`, the fit is one of many, of
+        which there are about `fits`."""
         risk, first = self.whole, []
         is_large = sum(cost.design.stored for cost in risk.costs) > LARGE
         if risk.kernel and (many or risk.kernel.gram.shape[0] >= FEW_POINTS):
@@ -152,7 +153,7 @@ class RiskSolver:
             first = [PROXIMAL]
         elif budget := descent.budget(risk, many):
             first = [replace(DESCENT, minimise=partial(descent.minimise, budget=budget))]
-        elif many and not self.risks[1:] and smo.suits_features(risk):
+        elif not self.risks[1:] and smo.suits_features(risk, fits):
             first = [replace(SMO, why="this is one of many small fits of a hinge")]
         newton = replace(NEWTON, tolerance=LOOSER) if is_large else NEWTON
         if smooth_kernel.takes(self.risks):

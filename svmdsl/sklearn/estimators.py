@@ -92,7 +92,7 @@ class _Estimator(WithMetadata):
             data.pop("groups", None)
         dataset = dataset_of(model, X, y, data, vars(self).get("feature_names_in_", ()), classes)
         params = with_gamma(self._set_values(model), model, X)
-        options = FitOptions(self.time_limit, self.solver_options, **how)
+        options = FitOptions(self.time_limit, self.solver_options, fits=np.inf, **how)
         fitter = Fitter(model, params, self.solver, options, many=True)
         together = None if groups is None else Groups.given(groups).of(dataset)
         check_fitted(result := fitter.to_keep(fitter.fit(dataset, None, together)))

@@ -70,8 +70,8 @@ class Design:
     baselines: Sequence[str]
     match: bool
 
-    def count_runs(self, datasets: int, folds: int) -> int:
-        """Count the study's runs, and refuse a study that is past the limits."""
+    def count_runs(self, datasets: int, folds: int) -> tuple[int, int]:
+        """Count the study's runs and fits, and refuse a study that is past the limits."""
         runs = solves = 0
         for model in self.models:
             own = datasets * len(self.solvers) * _size(_own(model, self.values))
@@ -88,7 +88,7 @@ class Design:
                 raise SvmError(
                     f"this study has more than the limit of {most:,} {noun}", help=_FEWER
                 )
-        return runs
+        return runs, solves
 
     def trials(self, splits: Mapping[Request, Splits], options: FitOptions) -> dict[Any, Splits]:
         """Map one data set's trials to their data, in the order of the study's rows."""

@@ -86,12 +86,13 @@ def compare(
         raise SvmError("--match and --tune both choose parameters", help="keep one")
     plan = Design(loaded, chosen, values, tuned, inner, known_baselines(listed(baselines)), match)
     folds = method.splits if method else 0
-    runs = plan.count_runs(len(sources), folds)
+    runs, solves = plan.count_runs(len(sources), folds)
     choosing = best and runs > len(sources)
     if choosing and not method:
         raise SvmError("the best of several runs is chosen by cross-validation", help="add --cv 5")
+    at_once = probability and not choosing
     fitting = FitOptions(
-        time_limit, solver_options, verbose, metrics, multiclass, probability and not choosing, seed
+        time_limit, solver_options, verbose, metrics, multiclass, at_once, seed, solves
     )
     jobs = workers.processes(jobs, runs * (1 + folds))
     requests, reading = [model.request for model in loaded], data_options(options)

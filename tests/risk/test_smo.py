@@ -318,11 +318,14 @@ def test_it_takes_plain_features_unless_the_weights_have_more_than_a_square():
         svmdsl.load("elastic_net").solve(SMALL, solver="smo")
 
 
-@pytest.mark.parametrize(("name", "solver"), [("soft_margin", "smo"), ("squared_hinge", "newton")])
-def test_it_is_chosen_for_many_small_fits_of_a_kinked_loss(name, solver):
-    for run in svmdsl.compare(name, SMALL, {"C": [0.1, 10]}):
-        alone = svmdsl.load(name).solve(SMALL, run.params, "clarabel")
-        assert (run.solver, run.objective) == (solver, approx(alone.objective, rel=1e-6))
+@pytest.mark.parametrize(
+    ("name", "fits", "solver"),
+    [("soft_margin", 60, "smo"), ("soft_margin", 2, "newton"), ("squared_hinge", 60, "newton")],
+)
+def test_it_is_chosen_for_many_small_fits_of_a_kinked_loss(name, fits, solver):
+    *_, run = svmdsl.compare(name, SMALL, {"C": np.geomspace(0.1, 10, fits)})
+    alone = svmdsl.load(name).solve(SMALL, run.params, "clarabel")
+    assert (run.solver, run.objective) == (solver, approx(alone.objective, rel=1e-6))
 
 
 def test_a_small_problem_does_not_load_numba():

@@ -31,6 +31,9 @@ only when many variables are free, since their rows are then needed many times."
 ONE_SET = 2000
 """So many scores fit in one working set, and are too few to share among threads."""
 
+FITS_TO_LOAD = 60
+"""So many small linear fits save the time that it takes to load the compiled loops."""
+
 FEW_SCORES = 1500
 """The most scores of a linear model for which decomposition is quicker than Newton's method."""
 
@@ -47,9 +50,12 @@ def takes(risk: Risk) -> bool:
     return len(design.products) == 1 and not is_picked and not np.ptp(risk.ridge[risk.weights])
 
 
-def suits_features(risk: Risk) -> bool:
-    """Whether decomposition is likely to beat Newton's method on a risk with no kernel. It does on
-    few rows, with kinks that take Newton's method many steps, and multipliers that are bounded."""
+def suits_features(risk: Risk, fits: float) -> bool:
+    """Whether decomposition is likely to beat Newton's method on so many fits of a risk with no
+    kernel. It does on few rows, with kinks that take Newton's method many steps, and multipliers
+    that are bounded."""
+    if fits < FITS_TO_LOAD:
+        return False
     losses = [cost.loss for cost in risk.costs if cost.design.products]
     is_boxed = all(isinstance(e, Hinge) and e.is_kinked and e.slope_size < np.inf for e in losses)
     return is_boxed and _scores(risk) <= FEW_SCORES
