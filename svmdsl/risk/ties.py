@@ -15,6 +15,7 @@ import numpy as np
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.risk.design import Design
+from svmdsl.risk.design import SAMPLE
 from svmdsl.risk.losses import Hinge, Smooth
 from svmdsl.risk.margins import tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
@@ -180,12 +181,12 @@ def _reach(risk: Risk, start: Array, direction: Array, tolerances: dict[Cost, fl
     return low if high > NARROW * near else 0.0
 
 
-def has_tied_weights(risk: Risk, x: Array) -> bool:
+def has_tied_weights(risk: Risk, x: Array, most: int = SAMPLE) -> bool:
     """Whether other weights are optimal too, as they are with a repeated column and no square.
 
     They are if some direction changes no score at which a loss is curved or has a kink. Such a
     direction is not looked for where a loss has groups, or where a weight would have to leave a
-    kink.
+    kink. It is first looked for in about the `most` scores of each loss, which often rules it out.
     """
     free = np.flatnonzero(risk.free)
     if not risk.weights[free].any() or len(free) > MOST_WEIGHTS or risk.kernel:
@@ -195,9 +196,10 @@ def has_tied_weights(risk: Risk, x: Array) -> bool:
         z, rows = cost.scores(x), np.arange(len(cost.offset))
         if isinstance(cost.loss, Hinge):
             rows = rows[cost.loss.kink_distance(z, np.inf) <= tolerance(risk, cost, x, x, z)]
-        block = cost.design.take(rows).dense()[:, free]
+        block = cost.design.take(rows[:: 1 + len(rows) // most]).dense()[:, free]
         gram += block.T @ block
     sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
     values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
     flat = vectors[:, values <= 1e-13 * len(free)]
-    return bool(np.abs(flat[risk.weights[free]]).max(initial=0) > 1e-6)
+    is_tied, whole = np.abs(flat[risk.weights[free]]) > 1e-6, max(len(c.offset) for c in risk.costs)
+    return bool(is_tied.any()) and (whole < most or has_tied_weights(risk, x, whole + 1))

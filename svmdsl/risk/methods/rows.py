@@ -14,7 +14,7 @@ from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import Certificate, certify, falls_for_ever
 from svmdsl.risk.methods.conflicts import refuse_if_infeasible
-from svmdsl.risk.methods.job import Infeasible, Job, NoOptimum
+from svmdsl.risk.methods.job import Infeasible, Job, Minimiser, NoOptimum
 from svmdsl.risk.methods.newton import Newton
 from svmdsl.risk.methods.parts import REACH, SAMPLE, Part, is_tall, sample, working_set
 from svmdsl.risk.methods.scales import Scales
@@ -36,7 +36,7 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     """Run the method that `--solver newton` names."""
     if risk.kernel:
         risk = replace(risk, kernel=risk.kernel.held())
-    start = start or _from_sample(risk, job) or Iterate(np.zeros(risk.width))
+    start = start or from_sample(minimise, risk, job) or Iterate(np.zeros(risk.width))
     found, _ = converged(Newton(risk, Scales.of(risk), start, job.deadline, job.tolerance), job)
     if risk.kernel and found.meets():
         # Newton's coefficients are dense where the kernel is singular, and the multipliers are not.
@@ -46,13 +46,13 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     return found
 
 
-def _from_sample(risk: Risk, job: Job) -> Iterate | None:
+def from_sample(method: Minimiser, risk: Risk, job: Job) -> Iterate | None:
     """Return a start from a sample of the rows, if there are many and it has an optimum."""
     if not (error := sampling_error(risk)):
         return None
     part = sample(risk)
     try:
-        return after_sample(risk, part.risk, minimise(part.risk, None, replace(job, error=error)))
+        return after_sample(risk, part.risk, method(part.risk, None, replace(job, error=error)))
     except Infeasible as proof:
         raise Infeasible(part.widened(proof.multipliers)) from None
     except NoOptimum:

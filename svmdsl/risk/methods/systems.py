@@ -159,10 +159,10 @@ class Hessian:
         blocks = [part.matrix() for part in self.parts] or [np.zeros((0, risk.width))]
         weights = np.concatenate([[], *(part.weights for part in self.parts)])
         roots = np.sqrt(np.abs(weights))[:, None]
-        if risk.kernel or any(map(sparse.issparse, blocks)):
+        if risk.kernel or 4 * sum(each.size for each in blocks) < len(weights) * risk.width:
             rows = sparse.csr_array(sparse.vstack(list(map(sparse.csr_array, blocks))) * roots)
         else:
-            rows = np.vstack(blocks) * roots
+            rows = np.vstack(list(map(as_dense, blocks))) * roots
         plain = rows * np.sqrt(inverse * ~risk.weights if risk.kernel else inverse)
         matrix = as_dense(plain @ plain.T)
         if risk.kernel:

@@ -22,7 +22,7 @@ from svmdsl.risk.methods.newton import Newton
 from svmdsl.risk.methods.proximal.columns import Columns
 from svmdsl.risk.methods.proximal.model import QuadraticModel
 from svmdsl.risk.methods.proximal.penalty import UNROUNDED, Penalty, sparse_penalties
-from svmdsl.risk.methods.rows import converged, sampling_error
+from svmdsl.risk.methods.rows import converged, from_sample, sampling_error
 from svmdsl.risk.methods.scales import Scales
 from svmdsl.risk.risk import Iterate, Risk
 
@@ -74,7 +74,7 @@ def is_quicker(risk: Risk, is_long: bool) -> bool:
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     """Run the method that `--solver proximal` names."""
-    start = start or Iterate(np.zeros(risk.width))
+    start = start or from_sample(minimise, risk, job) or Iterate(np.zeros(risk.width))
     return converged(ProximalNewton(risk, start, job.deadline), job)[0]
 
 

@@ -15,6 +15,9 @@ from svmdsl.risk.losses import Curvature
 from svmdsl.risk.methods.systems import Hessian
 from svmdsl.risk.risk import Cost, Risk
 
+SPARE = 1.3
+"""Rather than be copied again, the columns that are kept may be so many times those in use."""
+
 
 class Columns:
     """The costs in the variables that are `kept`, which are chosen again when one is missing."""
@@ -27,7 +30,9 @@ class Columns:
         """Keep these variables, and the other classes' weights for the same features. With one
         weight for each feature, a sparse design is turned into columns once and for all."""
         products = [each for cost in self.costs for each in cost.design.products]
-        self.kept[:] = self.is_sparse and all(each.outputs == 1 for each in products)
+        is_once = self.is_sparse and all(each.outputs == 1 for each in products)
+        self.kept &= np.count_nonzero(self.kept) < SPARE * len(variables)
+        self.kept |= is_once or SPARE * len(variables) > len(self.kept)
         self.kept[variables] = True
         for each in products:
             table = self.kept[each.columns].reshape(each.outputs, -1)
@@ -35,6 +40,7 @@ class Columns:
         costs = tuple(replace(cost, design=cost.design.narrowed(self.kept)) for cost in self.costs)
         self.places, zeros = np.cumsum(self.kept) - 1, np.zeros(costs[0].design.shape[1])
         self.risk = Risk(costs, zeros, zeros)
+        self.last: Hessian | None = None
         self.matrices = [cost.design.sparse().tocsc() for cost in costs if self.is_sparse]
 
     def hessian(
@@ -53,12 +59,13 @@ class Columns:
                 parts += [((mix @ block).tocsc(), own) for mix, own in curvature.low_rank]
             matrices, weights = zip(*parts, strict=True)
             return sparse.vstack(matrices, "csc") if parts[1:] else matrices[0], np.hstack(weights)
-        hessian = Hessian(self.risk, curvatures)
+        hessian = self.last = Hessian(self.risk, curvatures, self.last)
         own = np.hstack([[], *(part.weights for part in hessian.parts)])
-        if 0 < len(own) <= len(chosen) and not hessian.diagonal.any():
+        if 0 < len(own) <= len(chosen) and hessian.formed is None and not hessian.diagonal.any():
             matrix = np.vstack([as_dense(part.matrix())[:, chosen] for part in hessian.parts])
         else:
-            factor, order, rank, _ = lapack.dpstrf(hessian.dense()[np.ix_(chosen, chosen)], tol=0)
+            hessian.formed = hessian.dense()
+            factor, order, rank, _ = lapack.dpstrf(hessian.formed[np.ix_(chosen, chosen)], tol=0)
             matrix, own = np.triu(factor[:rank])[:, np.argsort(order)], np.ones(rank)
         rows, starts = np.tile(np.arange(len(own)), len(chosen)), np.arange(len(chosen) + 1)
         return sparse.csc_array((matrix.ravel("F"), rows, len(own) * starts), matrix.shape), own

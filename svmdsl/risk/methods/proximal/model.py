@@ -19,8 +19,9 @@ from svmdsl.risk.methods.proximal.penalty import Penalty
 from svmdsl.risk.methods.systems import Hessian, Solver
 from svmdsl.risk.risk import Cost, Risk
 
-SWEEPS, NEWTON_STEPS = 30, 3
-"""A Newton step follows so many sweeps of coordinate descent, at most so many times."""
+SWEEPS, DENSE_SWEEPS, NEWTON_STEPS = 30, 10, 3
+"""A Newton step follows so many sweeps of coordinate descent on a sparse matrix or on a dense one,
+at most so many times."""
 
 BATCH = 50_000_000
 """The entries that one call of the loop may read, which takes about a tenth of a second."""
@@ -57,7 +58,8 @@ class QuadraticModel:
         table = np.column_stack([linear, self.diagonal, *own, np.ones(len(x))])
         groups = np.flatnonzero(np.diff(norm.owners, prepend=-1, append=-1))
         state, first = (*_arrays(self.matrix), self.weights, table, groups, x, u), 0.0
-        most = min(SWEEPS, 1 + BATCH // (1 + self.matrix.nnz))
+        is_dense = self.matrix.nnz > DENSE * len(x) * len(u)
+        most = min(DENSE_SWEEPS if is_dense else SWEEPS, 1 + BATCH // (1 + self.matrix.nnz))
         for taken in range(NEWTON_STEPS + 1):
             first, gain = loops.sweeps(*state, first, share**2, most)
             if gain <= share**2 * first or deadline.passed or taken == NEWTON_STEPS or not x.any():
@@ -101,12 +103,13 @@ def _solver(
     from svmdsl.risk.methods.proximal import loops
 
     (height, width), gram = matrix.shape, None
+    rows = matrix.toarray() if matrix.nnz > DENSE * height * width else matrix.tocsr()
     if width**3 / 3 > MOST_WORK / 2 or width > 1.5 * height + 100:
-        parts[Cost(Hinge(0, 0), Design.of(matrix), s)] = Curvature(s)
-    elif matrix.nnz > DENSE * height * width:
-        gram = (rows := matrix.toarray()).T @ (rows * s[:, None])
+        parts[Cost(Hinge(0, 0), Design.of(rows), s)] = Curvature(s)
+    elif sparse.issparse(rows):
+        gram = loops.upper_gram(*_arrays(rows), s, width)
     else:
-        gram = loops.upper_gram(*_arrays(matrix.tocsr()), s, width)
+        gram = rows.T @ (rows if np.all(s == 1) else rows * s[:, None])
     hessian = Hessian(Risk(tuple(parts), diagonal, 0 * diagonal), list(parts.values()))
     hessian.formed = gram
     if min(hessian.work) <= MOST_WORK:
