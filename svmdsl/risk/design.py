@@ -207,7 +207,7 @@ class Design:
         picks = (Pick(e.scale * kept[e.index], places[e.places].clip(0)) for e in self.picks)
         for each in self.products:
             if len(used := np.flatnonzero(kept[each.columns][: each.features.matrix.shape[1]])):
-                features = Features.of(each.features.matrix[:, used])
+                features = each.features.narrowed(used)
                 products.append(
                     replace(each, features=features, start=places[each.start + used[0]])
                 )

@@ -68,6 +68,11 @@ class Features:
     def take(self, rows: Array | slice) -> Features:
         return type(self)(self.matrix[rows])
 
+    def narrowed(self, columns: Array) -> Features:
+        """Return a copy of these columns, which must not be shifted."""
+        matrix = self.matrix[:, columns] if self.is_sparse else self.matrix.take(columns, axis=1)
+        return type(self)(matrix)
+
     def dense(self) -> Array:
         return self.matrix
 

@@ -67,9 +67,9 @@ def is_quicker(risk: Risk, is_long: bool) -> bool:
     if 2 * sum(c.size for c in exact if c.loss.slope_size < np.inf) < np.sum(risk.weights):
         return False
     rest = replace(risk, costs=tuple(cost for cost in risk.costs if cost not in exact))
-    if rest.is_piecewise_quadratic or any(cost.loss.is_kinked for cost in rest.costs):
+    if any(cost.loss.is_kinked for cost in rest.costs):
         return risk.width >= MANY_COLUMNS and not sampling_error(risk)
-    return risk.width >= MANY_COLUMNS or is_long
+    return risk.width >= MANY_COLUMNS or (is_long and not rest.is_piecewise_quadratic)
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:

@@ -19,9 +19,8 @@ from svmdsl.risk.methods.proximal.penalty import Penalty
 from svmdsl.risk.methods.systems import Hessian, Solver
 from svmdsl.risk.risk import Cost, Risk
 
-SWEEPS, DENSE_SWEEPS, NEWTON_STEPS = 30, 10, 3
-"""A Newton step follows so many sweeps of coordinate descent on a sparse matrix or on a dense one,
-at most so many times."""
+SWEEPS, NEWTON_STEPS = 15, 3
+"""A Newton step follows so many sweeps of coordinate descent, at most so many times."""
 
 BATCH = 50_000_000
 """The entries that one call of the loop may read, which takes about a tenth of a second."""
@@ -58,8 +57,7 @@ class QuadraticModel:
         table = np.column_stack([linear, self.diagonal, *own, np.ones(len(x))])
         groups = np.flatnonzero(np.diff(norm.owners, prepend=-1, append=-1))
         state, first = (*_arrays(self.matrix), self.weights, table, groups, x, u), 0.0
-        is_dense = self.matrix.nnz > DENSE * len(x) * len(u)
-        most = min(DENSE_SWEEPS if is_dense else SWEEPS, 1 + BATCH // (1 + self.matrix.nnz))
+        most = min(SWEEPS, 1 + BATCH // (1 + self.matrix.nnz))
         for taken in range(NEWTON_STEPS + 1):
             first, gain = loops.sweeps(*state, first, share**2, most)
             if gain <= share**2 * first or deadline.passed or taken == NEWTON_STEPS or not x.any():
