@@ -14,8 +14,7 @@ import numpy as np
 
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import ROUNDING
-from svmdsl.risk.design import Design
-from svmdsl.risk.design import SAMPLE
+from svmdsl.risk.design import SAMPLE, Design
 from svmdsl.risk.losses import Hinge, Smooth
 from svmdsl.risk.margins import tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS

@@ -9,6 +9,8 @@ from sklearn.linear_model import Lasso
 
 import svmdsl
 from svmdsl.risk.methods.proximal import model as quadratic
+from svmdsl.risk.ties import has_tied_weights
+from tests.solving.solvers import staged
 
 HEAD = "data X[n, d]\ndata y[n] in {-1, 1}\nparam C = 1\nvar w[d]\nvar b\n"
 HEAD += "let e = 1 - y * (X @ w + b)\n"
@@ -133,3 +135,19 @@ def test_a_free_weight_that_separates_the_classes_has_no_optimum():
     text = "minimize sum(abs(w[j]) for j in d if j > 1) + " + LOSSES["logistic"][0]
     result = svmdsl.parse(HEAD + text).solve({"X": X, "y": y}, solver="proximal")
     assert result.status == "unsolved"
+
+
+@pytest.mark.parametrize("is_repeated", [False, True])
+def test_many_rows_with_a_feature_that_a_sample_lacks(is_repeated):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(5000, 8))
+    y = np.sign(X[:, 0] - X[:, 1] + random.normal(size=5000))
+    X[:, 2] = 100 * y * (np.arange(5000) == 1)
+    right = Lasso(10 / 5000, tol=1e-13).fit(X, y)
+    X = X[:, [0, *range(8)]] if is_repeated else X
+    model = svmdsl.parse(HEAD + "minimize 10 * norm(w, 1) + sum(e^2) / 2")
+    solution = staged(model, {"X": X, "y": y}, solver="proximal")
+    risk, x = solution.in_risk_form.instance.risk, solution.optimum.x
+    errors = y - right.predict(X[:, -8:])
+    assert solution.objective == approx(10 * np.abs(right.coef_).sum() + errors @ errors / 2)
+    assert has_tied_weights(risk, x) == (is_repeated and np.all(x[risk.weights][:2] != 0))
