@@ -122,6 +122,14 @@ def test_a_strong_penalty_leaves_only_the_intercept():
     assert result["b"] == approx(np.log(np.sum(y > 0) / np.sum(y < 0)))
 
 
+def test_a_penalty_on_the_intercept_too():
+    X, y = wide("text")
+    model = svmdsl.parse(HEAD + "minimize norm(w, 1) + abs(b) + sum(e^2) / 2")
+    columns = np.column_stack([X.toarray(), np.ones(len(y))])
+    right = Lasso(1 / len(y), fit_intercept=False, tol=1e-13).fit(columns, y).coef_
+    assert model.solve({"X": X, "y": y}, solver="proximal")["b"] == approx(right[-1])
+
+
 def test_a_hard_margin_between_equal_rows_is_infeasible():
     X, y = wide("dense")
     X[1] = X[0]

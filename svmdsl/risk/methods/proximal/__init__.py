@@ -68,7 +68,8 @@ def is_quicker(risk: Risk, is_long: bool) -> bool:
         return False
     rest = replace(risk, costs=tuple(cost for cost in risk.costs if cost not in exact))
     if any(cost.loss.is_kinked for cost in rest.costs):
-        return risk.width >= MANY_COLUMNS and not sampling_error(risk)
+        has_bounds = any(c.loss.is_kinked and risk.is_penalty(c) for c in rest.costs)
+        return risk.width >= MANY_COLUMNS and not (has_bounds or sampling_error(risk))
     return risk.width >= MANY_COLUMNS or (is_long and not rest.is_piecewise_quadratic)
 
 
@@ -120,7 +121,7 @@ class ProximalNewton(Newton):
             self.scores[k] = z = pick.scale * self.x[pick.index]
             wanted = z * UNROUNDED - left[pick.index] / pick.scale
             given[k] = self.factor * self.losses[k].slopes(wanted, 1 / self.factor)
-            left[pick.index] += pick.scale * given[k]
+            pick.scatter(pick.scale * given[k], left)
         self._gradient, self._left = left - drawn, np.abs(left) / self._sizes
         self._error = self._left.max() / (sum(np.abs(given[k]).sum() for k in self.others) or 1.0)
         held = np.abs((left - self._slopes) / self._sizes).max()

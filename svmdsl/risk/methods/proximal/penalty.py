@@ -51,10 +51,10 @@ class Penalty:
             loss, (pick,) = cost.loss, cost.design.picks
             if isinstance(loss, Hinge):
                 ends = pick.scale * loss.lower, pick.scale * loss.upper
-                lower[pick.index] += np.minimum(*ends)
-                upper[pick.index] += np.maximum(*ends)
+                pick.scatter(np.minimum(*ends), lower)
+                pick.scatter(np.maximum(*ends), upper)
             elif isinstance(loss, Norm):
-                owners[pick.index] = len(radii) + loss.owners
+                owners[pick.places] = len(radii) + loss.owners
                 radii = np.append(radii, loss.weights)
         return Penalty(lower, upper, Norm(radii, owners))
 
