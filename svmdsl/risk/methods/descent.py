@@ -42,9 +42,12 @@ WORST, FEW_WORST = 0.1, 4
 """Blocks with the share WORST of the largest violation are revisited between sweeps, if they are
 under one in FEW_WORST. Two documents that are alike but for their labels need that."""
 
-RAMP, GROWTH, MOST_REACH = 30, 1.2, 1e5
-"""The pull to the centre grows by the strength of the ridge in RAMP sweeps. While the violations do
-not fall, the multipliers are creeping towards far bounds, and it grows by GROWTH in each sweep."""
+RAMP = 30
+"""The pull to the centre grows by the strength of the ridge in so many sweeps."""
+
+GROWTH, CREEP, MOST_REACH = 1.2, 0.01, 1e5
+"""While more multipliers are active than there are weights, most are creeping towards a bound. The
+pull then grows by GROWTH in a sweep, up to CREEP times their reach and their number per weight."""
 
 CALL = 300_000
 """The work of the Python around a call of a loop."""
@@ -119,10 +122,10 @@ def minimise(risk: Risk, start: Iterate | None, job: Job, budget: float = np.inf
         if descent.reach < 3:
             descent.shift_intercepts()
         descent.active = descent.table.blocks.copy()
-        worst, (_, count, groups, _) = descent.sweep(), descent.active.sum(axis=0)
-        if descent.work > 1.5 * tried + descent_finish.work(count - groups, worst / scale):
+        worst = descent.sweep()
+        if descent.work > 1.5 * tried + descent_finish.work(descent.moving, worst / scale):
             tried = descent.work
-            if exact := descent_finish.finish(dual, descent.answer(), count - groups, tried, job):
+            if exact := descent_finish.finish(dual, descent.answer(), descent.moving, tried, job):
                 return exact
 
 
@@ -141,8 +144,8 @@ class _Descent:
         self.v = np.full(table.entries, np.nan)
         self.v[table.places] = self.centre - slopes * table.units
         self.active, self.sweeps, self.work, self.pull = table.blocks.copy(), 0, 0.0, 0.0
-        self.worst, self.largest = np.inf, 0.0
-        """The largest violation in the last sweep, and in any."""
+        self.worst, self.moving = np.inf, 0.0
+        """The last sweep's largest violation, and the ways in which the active variables move."""
         widest = max(cost.loss.slope_size for cost in risk.costs)
         step = np.abs(dual.offset).mean() / table.square
         self.reach = min(widest / step, MOST_REACH) if step else 0.0
@@ -152,19 +155,20 @@ class _Descent:
     def sweep(self) -> float:
         """Visit the active blocks once. Return the largest violation that they had, or the typical
         change in a score from the centre's move if that is greater."""
-        share = 1 / (1 + self.pull)
-        visit = partial(self.loops.sweep, *self.table.features, self.table.rows, self.v, share)
+        share, loops = 1 / (1 + self.pull), self.loops
+        visit = partial(loops.sweep, *self.table.features, self.table.rows, self.v, share)
         self.worst, count, work = visit(self.active, SPARE * self.worst, 0.0, self.sweeps)
         self.active, self.sweeps, until = self.active[:count], self.sweeps + 1, 1.5 * work
-        again = self.active[self.active[:, self.loops.VIOLATION] > WORST * self.worst]
+        again = self.active[self.active[:, loops.VIOLATION] > WORST * self.worst]
         while 0 < len(again) < count // FEW_WORST and work < until:
             _, left, more = visit(again, np.inf, SPARE * WORST * self.worst, work)
             again, work = again[:left], work + more + CALL
-        self.largest = max(self.largest, self.worst)
-        is_creeping = self.worst > self.largest / 2 and self.pull < self.reach / RAMP
+        self.moving = self.active[:, loops.COUNT].sum() - self.active[:, loops.IS_GROUP].sum()
+        crowding = self.moving / self.risk.width
+        is_creeping = crowding > 1 and self.pull < CREEP * self.reach * crowding
         self.pull = self.pull * (GROWTH if is_creeping else 1) + 1 / RAMP
-        move = self.loops.recentre(self.v, self.centre, self.risk.free, share, 1 / (1 + self.pull))
-        self.work += work + self.loops.DENSE * self.risk.width + 3 * CALL
+        move = loops.recentre(self.v, self.centre, self.risk.free, share, 1 / (1 + self.pull))
+        self.work += work + loops.DENSE * self.risk.width + 3 * CALL
         return max(self.worst, move * np.sqrt(self.table.square))
 
     def shift_intercepts(self) -> None:

@@ -97,7 +97,7 @@ def _minimum(
     scores = used[used < len(dual.offset)]
     rows = ways[:, : len(scores)] @ dual.design.take(scores).formed()
     gradient = rows @ x + ways @ (dual.padded(dual.offset)[used] - softness * u[used])
-    rows = rows * np.sqrt(1 / np.where(risk.free, np.inf, risk.ridge))
+    rows = rows * (units := np.sqrt(1 / np.where(risk.free, np.inf, risk.ridge)))
     hessian = _plus(as_dense(rows @ rows.T), (ways * softness) @ ways.T)
     is_held = (slacks := np.append(u[used] - lower, upper - u[used])) < np.inf
     bounds = sparse.hstack([ways, -ways]).T.tocsr()[is_held], slacks[is_held]
@@ -105,7 +105,7 @@ def _minimum(
     step, shift, is_held[is_held] = quadratic.maximum(np.abs(u[used]).mean(), deadline)
     u[used] += step @ ways
     x[risk.free] += shift
-    x = risk.stationary(x, dual.split(u))
+    x -= units * (step @ rows)
     u[used] = np.select(np.split(is_held, 2), [lower, upper], u[used])
     return dual.certified(x, u)
 

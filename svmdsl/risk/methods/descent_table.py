@@ -21,7 +21,7 @@ from svmdsl.risk.design import Pick, Product
 from svmdsl.risk.features import SparseFeatures
 from svmdsl.risk.methods.dual import Dual
 
-LEVEL_WEIGHT = 0.1
+LEVEL_WEIGHT = 0.03
 """An intercept's mean square in the rows, as a share of that of a whole row of features. More
 would shorten every step, and less would leave the intercept lagging."""
 
