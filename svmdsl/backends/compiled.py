@@ -20,6 +20,7 @@ from svmdsl import progress
 
 try:
     import numba
+    from llvmlite import ir
 except Exception as error:  # Its compiler, LLVM, fails to load with an OSError.
     raise ImportError(f"Numba cannot be loaded: {error}") from error
 
@@ -54,3 +55,19 @@ def inlined(function: Function) -> Function:
     """Compile a function into the loops that call it. It must be in their file, since only a
     change to that file renews their cache."""
     return numba.njit(inline="always", **OPTIONS)(function)
+
+
+@cast(Callable[..., Any], numba.extending.intrinsic)
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """In a loop, have the processor begin to fetch this entry of a contiguous array, counted as if
+    the array were flat. It changes no result, and an index out of range is harmless."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        entry = builder.gep(context.make_array(array)(context, builder, values[0]).data, values[1:])
+        arguments = entry, *map(ir.IntType(32), (0, 3, 1))  # Data to read, in the nearest cache
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [entry.type], kind), arguments
+        )
+
+    return numba.void(array, index), generate

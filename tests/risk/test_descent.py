@@ -228,6 +228,16 @@ def test_dense_overlapping_classes_at_a_large_C_take_few_passes():
     )
 
 
+def test_documents_that_are_alike_but_for_their_labels(either_ending):
+    data = documents(600, 5000)
+    X, y = data["X"][np.r_[:600, :3]], np.append(data["y"], -data["y"][:3])
+    data = {"X": X, "y": y, "c": np.ones(603)}
+    result = solved(HEADER + RIDGE + "1000 * sum(max(0, 1 - m))", data, "descent")
+    assert result.objective == pytest.approx(
+        twin(data, lambda m, **_: 1000 * hinge(m))[0], rel=1e-7
+    )
+
+
 def test_a_hard_margin_on_text(either_ending):
     data = documents(200, 3000)
     result = svmdsl.load("hard_margin").solve({"X": data["X"], "y": data["y"]}, solver="descent")

@@ -106,7 +106,7 @@ def minimise(risk: Risk, start: Iterate | None, job: Job, budget: float = np.inf
     most = job.max_passes * whole or max(min(MOST_PASSES * whole, budget), LEAST_WORK)
     # The gap of a kink falls with the violation, and that of a square with its square.
     scale, power = np.abs(dual.offset).max() or worst, 0.5 if dual.box[2].all() else 1.0
-    due, noise, tried = 3 * scale * job.tolerance**power, ROUNDING * scale, 0.0
+    due, noise, tried = 3 * scale * job.tolerance**power, ROUNDING * scale, 4 * whole
     while True:
         aim, until = max(TIGHTENING * worst, due, noise), min(descent.work + BETWEEN * whole, most)
         while descent.worst > aim and descent.work < until and not job.deadline.passed:
@@ -123,7 +123,7 @@ def minimise(risk: Risk, start: Iterate | None, job: Job, budget: float = np.inf
             descent.shift_intercepts()
         descent.active = descent.table.blocks.copy()
         worst = descent.sweep()
-        if descent.work > 1.5 * tried + descent_finish.work(descent.moving, worst / scale):
+        if descent.work > 1.5 * tried + descent_finish.work(dual, descent.moving, worst / scale):
             tried = descent.work
             if exact := descent_finish.finish(dual, descent.answer(), descent.moving, tried, job):
                 return exact
@@ -143,7 +143,7 @@ class _Descent:
         slopes = risk.gradient(0 * self.centre, dual.split(u)) if u.any() else risk.linear
         self.v = np.full(table.entries, np.nan)
         self.v[table.places] = self.centre - slopes * table.units
-        self.active, self.sweeps, self.work, self.pull = table.blocks.copy(), 0, 0.0, 0.0
+        self.active, self.work, self.pull = table.blocks.copy(), 0.0, 0.0
         self.worst, self.moving = np.inf, 0.0
         """The last sweep's largest violation, and the ways in which the active variables move."""
         widest = max(cost.loss.slope_size for cost in risk.costs)
@@ -156,12 +156,12 @@ class _Descent:
         """Visit the active blocks once. Return the largest violation that they had, or the typical
         change in a score from the centre's move if that is greater."""
         share, loops = 1 / (1 + self.pull), self.loops
-        visit = partial(loops.sweep, *self.table.features, self.table.rows, self.v, share)
-        self.worst, count, work = visit(self.active, SPARE * self.worst, 0.0, self.sweeps)
-        self.active, self.sweeps, until = self.active[:count], self.sweeps + 1, 1.5 * work
+        visit = partial(loops.sweep, self.table.features, self.table.rows, self.v, share)
+        self.worst, count, work = visit(self.active, SPARE * self.worst, 0.0)
+        self.active, until = self.active[:count], 1.5 * work
         again = self.active[self.active[:, loops.VIOLATION] > WORST * self.worst]
         while 0 < len(again) < count // FEW_WORST and work < until:
-            _, left, more = visit(again, np.inf, SPARE * WORST * self.worst, work)
+            _, left, more = visit(again, np.inf, SPARE * WORST * self.worst)
             again, work = again[:left], work + more + CALL
         self.moving = self.active[:, loops.COUNT].sum() - self.active[:, loops.IS_GROUP].sum()
         crowding = self.moving / self.risk.width

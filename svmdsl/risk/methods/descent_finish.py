@@ -7,7 +7,7 @@ needs about fifteen factorisations of that matrix, whatever its condition.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -39,12 +39,22 @@ is the share of the diagonal that is added to it, so that a singular matrix has 
 SET_UP = 5e8
 """The work of the Python around the steps, in multiplications of dense matrices."""
 
+SPARSE = 20
+"""Rows are multiplied as sparse if they hold under one entry in so many. An entry then costs about
+so many times as much."""
 
-def work(free: float, violation: float) -> float:
+
+def work(dual: Dual, free: float, violation: float) -> float:
     """Return the work of `finish` if so many variables are free to move, and the violations are
-    this share of the scores' size. It is infinite if a factorisation would take too long."""
-    factorising, sets = (ROOMY * free) ** 3 / 3, min(1 + violation / ROUGH, MOST_SETS)
-    return sets * (SET_UP + STEPS * factorising) if factorising < LONGEST else np.inf
+    this share of the scores' size. It is infinite if one operation would take too long."""
+    size, sets = ROOMY * free, min(1 + violation / ROUGH, MOST_SETS)
+    gram, factor = size**2 / 2 * min(dual.risk.width, _sparse_width(dual)), size**3 / 3
+    return sets * (SET_UP + gram + STEPS * factor) if max(gram, factor) < LONGEST else np.inf
+
+
+def _sparse_width(dual: Dual) -> float:
+    """Return the width above which the design's rows are multiplied as sparse."""
+    return SPARSE * dual.design.stored / dual.design.shape[0]
 
 
 def finish(
@@ -94,15 +104,16 @@ def _minimum(
     signs = np.repeat([1.0, -1.0], [len(moving), len(paired)])
     ways = sparse.csr_array((signs, (np.append(np.arange(len(moving)), paired), places)))
     x, (lower, upper, softness) = risk.stationary(x, dual.split(u)), dual.box[:, used]
-    scores = used[used < len(dual.offset)]
-    rows = ways[:, : len(scores)] @ dual.design.take(scores).formed()
+    part = dual.design.take(used[used < len(dual.offset)])
+    formed = part.sparse() if risk.width > _sparse_width(dual) else part.dense()
+    rows = ways[:, : part.shape[0]] @ formed
     gradient = rows @ x + ways @ (dual.padded(dual.offset)[used] - softness * u[used])
     rows = rows * (units := np.sqrt(1 / np.where(risk.free, np.inf, risk.ridge)))
-    hessian = _plus(as_dense(rows @ rows.T), (ways * softness) @ ways.T)
+    hessian = ((ways * softness) @ ways.T).tocsr() + as_dense(rows @ rows.T)
     is_held = (slacks := np.append(u[used] - lower, upper - u[used])) < np.inf
     bounds = sparse.hstack([ways, -ways]).T.tocsr()[is_held], slacks[is_held]
-    quadratic = _Quadratic(hessian, gradient, ways @ dual.balance[used], dual.lacking(u), *bounds)
-    step, shift, is_held[is_held] = quadratic.maximum(np.abs(u[used]).mean(), deadline)
+    problem = hessian, gradient, ways @ dual.balance[used], dual.lacking(u), *bounds
+    step, shift, is_held[is_held] = _maximum(problem, np.abs(u[used]).mean(), deadline)
     u[used] += step @ ways
     x[risk.free] += shift
     x -= units * (step @ rows)
@@ -110,50 +121,33 @@ def _minimum(
     return dual.certified(x, u)
 
 
-@dataclass(frozen=True, eq=False)
-class _Quadratic:
-    """The function `gradient @ t - t @ hessian @ t / 2`, where `t @ balance == lacking` and the
-    slacks `s = bounds @ t + slacks` are not negative. Those have the multipliers b and z."""
-
-    hessian: Array
-    gradient: Array
-    balance: Array
-    lacking: Array
-    bounds: sparse.csr_array
-    slacks: Array
-
-    def maximum(self, size: float, deadline: Deadline) -> tuple[Array, Array, Array]:
-        """Return t, b, and whether each bound holds. A typical slack has this size."""
-        hessian, balance, bounds = self.hessian, self.balance, self.bounds
-        slope = np.abs(self.gradient).max()
-        s, z = np.maximum(self.slacks, size / 10), np.full(len(self.slacks), slope / 10)
-        t, b, first = 0 * self.gradient, 0 * self.lacking, s @ z
-        for _ in range(MOST_STEPS):
-            matrix = _plus(hessian.copy(), (bounds.T * (z / s)) @ bounds)
-            matrix.flat[:: len(t) + 1] *= 1 + JITTER
-            factor, failed = lapack.dpotrf(matrix.T, lower=1, clean=0, overwrite_a=1)
-            spread = lapack.dpotrs(factor, balance, lower=1)[0] if len(b) else balance
-            if failed or deadline.passed or not np.isfinite(spread).all():
-                break
-            residual = self.gradient + balance @ b - hessian @ t + z @ bounds
-            short, target = bounds @ t + self.slacks - s, -s * z
-            for _ in ("predictor", "corrector"):
-                dt = lapack.dpotrs(factor, residual + (target - z * short) / s @ bounds, lower=1)[0]
-                db = np.linalg.pinv(balance.T @ spread, 1e-13) @ (self.lacking - (t + dt) @ balance)
-                dt += spread @ db
-                ds = bounds @ dt + short
-                dz = (target - z * ds) / s
-                length = 0.999 / max(-np.append(ds / s, dz / z).min(initial=0), 0.999)
-                left = (s + length * ds) @ (z + length * dz)
-                target = left**3 / (s @ z) ** 2 / len(s) - s * z - ds * dz
-            t, b, s, z = t + length * dt, b + length * db, s + length * ds, z + length * dz
-            if not left > CLOSED * first:
-                break
-        return t, b, s / size < z / slope
-
-
-def _plus(matrix: Array, other: sparse.sparray) -> Array:
-    """Add a sparse matrix to a dense one, in place."""
-    entries = other.tocoo()
-    matrix[entries.row, entries.col] += entries.data
-    return matrix
+def _maximum(problem: tuple[Any, ...], size: float, deadline: Deadline) -> tuple[Array, ...]:
+    """Maximise `gradient @ t - t @ hessian @ t / 2`, where `t @ balance == lacking` and the slacks
+    `s = bounds @ t + slacks` are not negative. Those have the multipliers b and z, and a typical
+    slack has this size. Return t, b, and whether each bound holds."""
+    hessian, gradient, balance, lacking, bounds, slacks = problem
+    slope = np.abs(gradient).max()
+    s, z = np.maximum(slacks, size / 10), np.full(len(slacks), slope / 10)
+    t, b, first = 0 * gradient, 0 * lacking, s @ z
+    for _ in range(MOST_STEPS):
+        matrix = ((bounds.T * (z / s)) @ bounds).tocsr() + hessian
+        matrix.flat[:: len(t) + 1] *= 1 + JITTER
+        factor, failed = lapack.dpotrf(matrix.T, lower=1, clean=0, overwrite_a=1)
+        spread = lapack.dpotrs(factor, balance, lower=1)[0] if len(b) else balance
+        if failed or deadline.passed or not np.isfinite(spread).all():
+            break
+        residual = gradient + balance @ b - hessian @ t + z @ bounds
+        short, target = bounds @ t + slacks - s, -s * z
+        for _ in ("predictor", "corrector"):
+            dt = lapack.dpotrs(factor, residual + (target - z * short) / s @ bounds, lower=1)[0]
+            db = np.linalg.pinv(balance.T @ spread, 1e-13) @ (lacking - (t + dt) @ balance)
+            dt += spread @ db
+            ds = bounds @ dt + short
+            dz = (target - z * ds) / s
+            length = 0.999 / max(-np.append(ds / s, dz / z).min(initial=0), 0.999)
+            left = (s + length * ds) @ (z + length * dz)
+            target = left**3 / (s @ z) ** 2 / len(s) - s * z - ds * dz
+        t, b, s, z = t + length * dt, b + length * db, s + length * ds, z + length * dz
+        if not left > CLOSED * first:
+            break
+    return t, b, s / size < z / slope

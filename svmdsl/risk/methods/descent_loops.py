@@ -1,7 +1,9 @@
 """The compiled loop of dual coordinate descent. `descent_table` describes its arrays.
 
-The features come as the three arrays of a CSR matrix: `starts`, `columns` and `values`. Dense
-features have no `columns`.
+The features are a tuple. It begins with the three arrays of a CSR matrix, `starts`, `columns` and
+`values`, where a dense matrix has no columns. The inverses of the rows' lengths follow. Last come
+four numbers: of the variables, of the first weight, of the entries between two outputs' first
+weights, and of the outputs.
 """
 
 from __future__ import annotations
@@ -10,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.backends.compiled import inlined, loop
+from svmdsl.backends.compiled import inlined, loop, prefetch
 from svmdsl.problem import Array
 
-FEATURES = "u8[::1], Array(u4, 1, 'C', True), Array(f8, 1, 'C', True), f8[::1], UniTuple(u8, 4)"
+READ = "Array({}, 1, 'C', True)".format
+FEATURES = f"Tuple((u8[::1], {READ('u4')}, {READ('f8')}, f8[::1], UniTuple(u8, 4)))"
 
 OFFSET, LOWER, UPPER, SOFTNESS, ALPHA, NUMBER, PICKS, END = *range(7), 14
 """The columns of the table. ALPHA is a variable of the dual, and NUMBER its place among those. From
@@ -28,40 +31,45 @@ DENSE, SPARSE, VISIT = 40, 150, 1500
 """In multiplications of dense matrices: the work on an entry of dense features, on one of sparse
 features, and of finding a row."""
 
+LINE, AHEAD = 7, 256
+"""An entry in each so many of the next row is prefetched, as far as the second number."""
+
 SOLVED, MOST_STEPS = 0.1, 8
 """A visit to a block ends when its violation has fallen to this share, or after so many steps."""
 
 
 @inlined
-def _dot(
-    columns: Array, values: Array, start: int, stop: int, v: Array, first: int, stride: int
-) -> float:
-    """Return the product of a row of features with the weights that begin at `v[first]`."""
-    total = 0.0
-    if len(columns):
-        for p in range(start, stop):
-            total += values[p] * v[first + stride * columns[p]]
-    else:
-        for p in range(stop - start):
-            total += values[start + p] * v[first + p]
-    return total
+def _place(features: Any, entry: Any) -> tuple[Any, Any, float, Any]:
+    """For an entry of v that is a product, return where its row of features starts and stops, the
+    inverse of that row's length, and where its weights start."""
+    starts, _, _, inverses, (width, origin, apart, outputs) = features
+    row, output = divmod((entry - width) >> np.uint32(1), outputs)
+    return starts[row], starts[row + np.uint32(1)], inverses[row], origin + output * apart
 
 
 @inlined
-def _add(
-    columns: Array,
-    values: Array,
-    start: int,
-    stop: int,
-    v: Array,
-    first: int,
-    stride: int,
-    times: float,
-) -> None:
-    """Add a multiple of a row of features to the weights that begin at `v[first]`."""
+def _load(features: Any, v: Array, entry: Any) -> int:
+    """Work out the product that belongs in this entry of v, and return the work."""
+    (start, stop, inverse, first), total = _place(features, entry), 0.0
+    _, columns, values, _, (_, _, _, outputs) = features
     if len(columns):
         for p in range(start, stop):
-            v[first + stride * columns[p]] += times * values[p]
+            total += values[p] * v[first + outputs * columns[p]]
+    else:
+        for p in range(stop - start):
+            total += values[start + p] * v[first + p]
+    v[entry] = v[entry + np.uint32(1)] = total * inverse
+    return int(np.int64(stop - start)) * (SPARSE if len(columns) else DENSE) + VISIT
+
+
+@inlined
+def _store(features: Any, v: Array, entry: Any, change: float) -> None:
+    """Change the weights so that the product in this entry of v changes by so much."""
+    start, stop, inverse, first = _place(features, entry)
+    (_, columns, values, _, (_, _, _, outputs)), times = features, change * inverse
+    if len(columns):
+        for p in range(start, stop):
+            v[first + outputs * columns[p]] += times * values[p]
     else:
         for p in range(stop - start):
             v[first + p] += times * values[start + p]
@@ -139,59 +147,45 @@ def _visit(
     return worst, count
 
 
-@loop(f"Tuple((f8, i8, i8))({FEATURES}, f8[:, ::1], f8[::1], f8, f8[:, ::1], f8, f8, u8)")
+@loop(f"Tuple((f8, i8, i8))({FEATURES}, f8[:, ::1], f8[::1], f8, f8[:, ::1], f8, f8)")
 def sweep(
-    starts: Array,
-    columns: Array,
-    values: Array,
-    lengths: Array,
-    layout: Any,
-    table: Array,
-    v: Array,
-    share: float,
-    blocks: Array,
-    spare: float,
-    least: float,
-    random: Any,
+    features: Any, table: Array, v: Array, share: float, blocks: Array, spare: float, least: float
 ) -> tuple[float, int, int]:
-    """Visit the blocks in a shuffled order. Move to the front those that still have a variable to
-    move, and had a violation of at least `least`. Return the largest violation, the number of those
-    blocks, and the work done."""
-    (width, origin, apart, outputs), one = layout, np.uint32(1)
-    worst, kept, work = 0.0, 0, 0
-    for place in range(len(blocks) - 1, 0, -1):
+    """Visit the blocks. Move to the front those that still have a variable to move, and had a
+    violation of at least `least`. Return the largest violation, the number of those blocks, and the
+    work done.
+
+    The blocks are shuffled first if `least` is 0. Otherwise, of two that undo each other's steps,
+    one might be visited twice running and be dropped.
+    """
+    width, random, worst, kept, work = features[4][0], np.uint64(1e9 / share), 0.0, 0, 0
+    for place in range(0 if least else len(blocks) - 1, 0, -1):
         random = random * np.uint64(6364136223846793005) + np.uint64(1)  # Knuth's generator
         other = ((random >> np.uint64(32)) * np.uint64(place + 1)) >> np.uint64(32)
         for p in range(VIOLATION):
             blocks[place, p], blocks[other, p] = blocks[other, p], blocks[place, p]
     for place in range(len(blocks)):
+        if place + 2 < len(blocks):  # Waiting for rows in a random order would take half the time.
+            for p in range(0, END, LINE):
+                prefetch(table, int(blocks[place + 2, FIRST]) * END + p)
+            entry = max(np.uint64(table[int(blocks[place + 1, FIRST]), PICKS + 1]), width)
+            start, stop, _, _ = _place(features, entry)
+            for p in range(np.int64(start), min(np.int64(stop), np.int64(start) + AHEAD), LINE):
+                prefetch(features[1], p)
+                prefetch(features[2], p)
         first, count = int(blocks[place, FIRST]), int(blocks[place, COUNT])
         is_group = blocks[place, IS_GROUP] > 0
-        for i in range(first, first + count):
-            for p in range(PICKS + 1, PICKS + 4, 2):
-                entry = np.uint64(table[i, p])
-                if entry >= width and np.isnan(v[entry]):
-                    row, output = divmod((entry - width) >> one, outputs)
-                    start, stop = starts[row], starts[row + one]
-                    product = _dot(
-                        columns, values, start, stop, v, origin + output * apart, outputs
-                    )
-                    v[entry] = v[entry + one] = product / lengths[row]
-                    work += (
-                        int(np.int64(stop - start)) * (SPARSE if len(columns) else DENSE) + VISIT
-                    )
+        for p in range(2 * first, 2 * (first + count)):
+            entry = np.uint64(table[p >> 1, PICKS + 1 + 2 * (p & 1)])
+            if entry >= width and np.isnan(v[entry]):
+                work += _load(features, v, entry)
         violation, left = _visit(table, v, first, count, is_group, share, spare)
-        for i in range(first, first + count):
-            for p in range(PICKS + 1, PICKS + 4, 2):
-                entry = np.uint64(table[i, p])
-                if entry >= width:
-                    change, v[entry] = v[entry] - v[entry + one], np.nan
-                    if abs(change) > 0:
-                        row, output = divmod((entry - width) >> one, outputs)
-                        start, stop, times = starts[row], starts[row + one], change / lengths[row]
-                        _add(
-                            columns, values, start, stop, v, origin + output * apart, outputs, times
-                        )
+        for p in range(2 * first, 2 * (first + count)):
+            entry = np.uint64(table[p >> 1, PICKS + 1 + 2 * (p & 1)])
+            if entry >= width:
+                change, v[entry] = v[entry] - v[entry + np.uint32(1)], np.nan
+                if abs(change) > 0:
+                    _store(features, v, entry, change)
         worst, work = max(worst, violation), work + VISIT * count
         if left > is_group and violation >= least:
             blocks[kept, FIRST], blocks[kept, COUNT], blocks[kept, IS_GROUP] = first, left, is_group

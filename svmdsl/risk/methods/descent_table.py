@@ -12,8 +12,6 @@ its example's length. So the entries of v that a block picks are orthonormal coo
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from svmdsl.problem import Array
@@ -30,6 +28,8 @@ class Table:
     """The dual of a risk at the variables u, laid out for `descent_loops`."""
 
     def __init__(self, dual: Dual, u: Array) -> None:
+        from svmdsl.risk.methods.descent_loops import END
+
         risk, design, group = dual.risk, dual.design, dual.group
         height, crowd = design.shape[0], np.ones(1)
         squares = np.sum([len(c.offset) / height * c.design.mean_squares for c in risk.costs], 0)
@@ -46,11 +46,10 @@ class Table:
             # The rows of a group are not orthogonal. Taking them for longer makes the steps safe.
             crowd = np.where(group < 0, 1, np.bincount(group + 1)[group + 1] - 1)[:height]
         lengths = np.sqrt(np.maximum(product.features.lengths() * crowd, 1e-300))
-        self.places, self.entries = (
-            np.arange(risk.width),
-            risk.width + 2 * len(lengths) * product.outputs,
-        )
-        """Each variable's place in v, and the length of v."""
+        self.entries = risk.width + 2 * len(lengths) * product.outputs
+        """The length of v."""
+        self.places = np.arange(risk.width)
+        """Each variable's place in v."""
         matrix, own = product.features.matrix, self.places[product.columns]
         if product.features.is_sparse:  # A feature's weights for all the outputs lie together.
             own[:], apart = own.reshape(-1, product.outputs).T.flatten(), 1
@@ -58,23 +57,18 @@ class Table:
         else:
             apart = matrix.shape[1]
             starts, columns, values = apart * np.arange(len(matrix) + 1), [], matrix
-        self.features: tuple[Any, Any, Any, Any, Any] = (
-            starts.astype(np.uint64),
-            np.ascontiguousarray(columns, np.int32).view(np.uint32),
-            np.ascontiguousarray(values, float).ravel(),
-            lengths,
-            tuple(map(np.uint64, (risk.width, product.start, apart, product.outputs))),
-        )
+        columns = np.ascontiguousarray(columns, np.int32).view(np.uint32)
+        values = np.ascontiguousarray(values, float).ravel()
+        layout = tuple(map(np.uint64, (risk.width, product.start, apart, product.outputs)))
+        self.features = starts.astype(np.uint64), columns, values, 1 / lengths, layout
         fields = [dual.offset, *dual.box, u, np.arange(len(u))]
         for pick in product.picks:
-            fields += (
-                unit * pick.scale * lengths[examples],
-                (risk.width + 2 * pick.places) * (pick.scale != 0),
-            )
+            entries = (risk.width + 2 * pick.places) * (pick.scale != 0)
+            fields += unit * pick.scale * lengths[examples], entries
         fields += [np.zeros(0)] * (4 - 2 * len(product.picks))
         for pick in picks:
             fields += pick.scale * units[pick.index], self.places[pick.places]
-        rows = np.zeros((14, len(u)))
+        rows = np.zeros((END, len(u)))
         for row, field in zip(rows, fields, strict=False):
             row[: len(field)] = field
         # A score that reads no features is a block by itself.
