@@ -28,8 +28,9 @@ from svmdsl.risk.risk import Iterate, Risk
 
 LOOPS = "svmdsl.risk.methods.proximal.loops"
 
-MANY_COLUMNS = 200
-"""With fewer variables than this, a working set of columns saves little."""
+MANY_COLUMNS, MANY_DENSE_COLUMNS = 200, 500
+"""With fewer variables, a working set of columns saves little. The second number is for dense
+features with more rows than columns."""
 
 FIRST_COLUMNS = 100
 """So many variables may leave 0 in one step, or as many as have left it already."""
@@ -67,10 +68,12 @@ def is_quicker(risk: Risk, is_long: bool) -> bool:
     if 2 * sum(c.size for c in exact if c.loss.slope_size < np.inf) < np.sum(risk.weights):
         return False
     rest = replace(risk, costs=tuple(cost for cost in risk.costs if cost not in exact))
+    has_more_rows = any(c.size > risk.width and not c.design.is_sparse for c in rest.costs)
+    is_wide = risk.width >= (MANY_DENSE_COLUMNS if has_more_rows else MANY_COLUMNS)
     if any(cost.loss.is_kinked for cost in rest.costs):
         has_bounds = any(c.loss.is_kinked and risk.is_penalty(c) for c in rest.costs)
-        return risk.width >= MANY_COLUMNS and not (has_bounds or sampling_error(risk))
-    return risk.width >= MANY_COLUMNS or (is_long and not rest.is_piecewise_quadratic)
+        return is_wide and not (has_bounds or sampling_error(risk))
+    return is_wide or (is_long and not rest.is_piecewise_quadratic)
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:

@@ -67,8 +67,7 @@ class Columns:
             hessian.formed = hessian.dense()
             factor, order, rank, _ = lapack.dpstrf(hessian.formed[np.ix_(chosen, chosen)], tol=0)
             matrix, own = np.triu(factor[:rank])[:, np.argsort(order)], np.ones(rank)
-        rows, starts = np.tile(np.arange(len(own)), len(chosen)), np.arange(len(chosen) + 1)
-        return sparse.csc_array((matrix.ravel("F"), rows, len(own) * starts), matrix.shape), own
+        return by_columns(matrix), own
 
     def changes(self, step: Array) -> list[Array]:
         """Return the change in each cost's scores from a step in the last Hessian's variables."""
@@ -76,3 +75,10 @@ class Columns:
             return [block @ step for block in self.blocks]
         whole = np.bincount(self.chosen, step, self.risk.width)
         return [cost.design.dot(whole) for cost in self.risk.costs]
+
+
+def by_columns(matrix: Array) -> sparse.csc_array:
+    """Return a dense matrix in the compressed form, without searching it for zeros."""
+    height, width = matrix.shape
+    rows, starts = np.tile(np.arange(height), width), height * np.arange(width + 1)
+    return sparse.csc_array((matrix.ravel("F"), rows, starts), matrix.shape)

@@ -84,7 +84,7 @@ def sweeps(
             radius, stretch = table[low, RADIUS], table[low, STRETCH]
             for j in range(low, high):
                 before[j] = _dot(starts, rows, values, j, u)
-                metric[j] = stretch * max(table[j, CURVATURE], table[j, RIDGE])
+                metric[j] = stretch * max(table[j, CURVATURE], table[j, RIDGE], 1e-300)
                 pull = (metric[j] - table[j, RIDGE]) * x[j] - table[j, SLOPE] - before[j]
                 wanted[j] = pull - min(max(pull, table[j, LOWER]), table[j, UPPER])
             t = _length(wanted[low:high], metric[low:high], radius) if radius else 1.0

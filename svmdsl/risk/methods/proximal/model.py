@@ -6,7 +6,7 @@ features, a Newton step is taken in the others, in which the penalty is smooth.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,7 @@ from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.risk.design import Design
 from svmdsl.risk.losses import Curvature, Hinge
+from svmdsl.risk.methods.proximal.columns import by_columns
 from svmdsl.risk.methods.proximal.penalty import Penalty
 from svmdsl.risk.methods.systems import Hessian, Solver
 from svmdsl.risk.risk import Cost, Risk
@@ -48,7 +49,28 @@ class QuadraticModel:
     start: Array
 
     def minimum(self, share: float, deadline: Deadline) -> Array:
-        """Return a point at which only about this share of the start's gradient is left."""
+        """Return a point at which only about this share of the start's gradient is left.
+
+        Dense columns are first centred on those of the variables with no penalty, such as an
+        intercept, since coordinate descent is slow on columns that share a large mean.
+        """
+        is_free = self.penalty.is_absent[self.penalty.norm.owners]
+        if not (is_free.any() and self.matrix.nnz > np.prod(self.matrix.shape) / 2):
+            return self._descended(share, deadline)
+        own = np.flatnonzero(is_free)[:, None] == np.arange(len(is_free))
+        rows, s = (
+            np.vstack([self.matrix.toarray(), own]),
+            np.append(self.weights, self.diagonal[is_free]),
+        )
+        products = rows[:, is_free].T * s @ rows
+        means = np.linalg.lstsq(products[:, is_free], products * ~is_free)[0]
+        matrix, slopes = by_columns(rows - rows[:, is_free] @ means), self.slopes[is_free] @ means
+        model = replace(self, matrix=matrix, weights=s, slopes=self.slopes - slopes)
+        x = replace(model, diagonal=self.diagonal * ~is_free)._descended(share, deadline)
+        x[is_free] -= means @ (x - self.start)
+        return x
+
+    def _descended(self, share: float, deadline: Deadline) -> Array:
         from svmdsl.risk.methods.proximal import loops
 
         penalty, norm, x, u = self.penalty, self.penalty.norm, self.start.copy(), 0 * self.weights
