@@ -42,7 +42,7 @@ class StoredGram:
 
     @cached_property
     def held(self) -> HeldRows:
-        return HeldRows(np.ascontiguousarray(self.matrix, float), np.arange(len(self.matrix)))
+        return HeldRows(np.require(self.matrix, float, ["C", "W"]), np.arange(len(self.matrix)))
 
     def holding_rows(self, share: float = 1.0) -> StoredGram:
         return self

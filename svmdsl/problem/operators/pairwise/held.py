@@ -57,7 +57,10 @@ class HeldRows:
             for panel, tiles in panels:
                 out[part, panel] = tiles(new[part])
 
-        for_each(fill, list(chunks(len(new), panels[0][0].stop, ENTRIES)), out.size)
+        if out.size <= ENTRIES:
+            fill(slice(None))
+        else:
+            for_each(fill, list(chunks(len(new), panels[0][0].stop, ENTRIES)), out.size)
         self.slots[new], self.count = np.arange(self.count, end), end
 
     def combined(self, rows: Array, weights: Array) -> Array:
