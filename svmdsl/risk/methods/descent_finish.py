@@ -23,16 +23,16 @@ from svmdsl.risk.methods.dual import Dual
 from svmdsl.risk.methods.job import Job
 from svmdsl.risk.methods.systems import LONGEST
 
-ROOMY, MOST_SETS = 1.25, 5
+ROOMY, MOST_SETS = 1.18, 6
 """A working set is so many times the variables that are free to move. So many sets are tried."""
 
-STEPS, MOST_STEPS = 15, 40
+STEPS, MOST_STEPS = 15, 30
 """The interior-point steps that are expected in one set, and the most that are taken."""
 
 ROUGH = 0.1
 """One more set is expected for each such share of the scores' size that the violations have."""
 
-CLOSED, JITTER = 1e-12, 1e-13
+CLOSED, JITTER = 1e-13, 1e-13
 """The steps end when the slacks times their multipliers have fallen to the first share. The second
 is the share of the diagonal that is added to it, so that a singular matrix has a factor."""
 
