@@ -53,14 +53,14 @@ class Curved:
         height, width = len(self.weights), self.whole.shape[1]
         return height * (width**2 - SPARSE_COST * self.entries**2) > 4 * CALL_COST
 
-    @property
+    @cached_property
     def _has_blocks(self) -> bool:
         """Whether each row has the dense features of just one of several outputs, as a softmax's
         scores have."""
         if self.mix is not None or len(self.whole.products) != 1 or self.whole.is_sparse:
             return False
         (product,) = self.whole.products
-        return len(product.picks) == 1 < product.outputs
+        return len(product.picks) == 1 < product.outputs and bool(self.weights.min() > 0)
 
     @property
     def work(self) -> float:
@@ -99,7 +99,8 @@ class Curved:
         for output, weights in enumerate(product.gathered(self.weights, 2).T):
             first = product.start + output * features.shape[1]
             own = slice(first, first + features.shape[1])
-            total[own, own] = features.T @ (features * weights[:, None])
+            rows = features * np.sqrt(weights)[:, None]
+            total[own, own] = rows.T @ rows
         for pick in design.picks:
             used, places = renumbered(pick.places)
             entries = pick.scale * self.weights, (places, np.arange(len(places)))
