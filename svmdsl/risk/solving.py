@@ -149,7 +149,7 @@ class RiskSolver:
         is_large = sum(cost.design.stored for cost in risk.costs) > LARGE
         if risk.kernel and (many or risk.kernel.gram.shape[0] >= FEW_POINTS):
             first = [SMO]
-        elif proximal.takes(risk) and proximal.is_quicker(risk, many or is_large):
+        elif (many or is_large or risk.width >= WIDE) and proximal.is_quicker(risk):
             first = [PROXIMAL]
         elif budget := descent.budget(risk, many):
             first = [replace(DESCENT, minimise=partial(descent.minimise, budget=budget))]

@@ -101,17 +101,17 @@ def test_softmax_with_a_group_for_each_feature(kind):
         "minimize sum(norm(W[k, j] for k in K) for j in d) + sum("
         "log(sum(exp(W[k] @ X[i] + b[k]) for k in K)) - W[y[i]] @ X[i] - b[y[i]] for i in n)"
     )
-    result, W = model.solve({"X": X, "y": y}), cp.Variable((120, 3))
+    result, W = model.solve({"X": X, "y": y}, solver="proximal"), cp.Variable((120, 3))
     scores = X @ W + np.ones((45, 1)) @ cp.Variable((1, 3))
     loss = cp.sum(cp.log_sum_exp(scores, axis=1)) - cp.sum(cp.multiply(np.eye(3)[y], scores))
     right = cp.Problem(cp.Minimize(cp.sum(cp.norm(W, axis=1)) + loss)).solve("CLARABEL")
-    assert result.solver == "proximal"
+    assert result.status == "optimal"
     assert result.objective == approx(right, rel=1e-6)
 
 
 def test_auto_takes_a_hard_margin_with_a_penalty_on_wide_data():
     model = svmdsl.parse(HEAD + "minimize norm(w, 1)\nsubject to e <= 0")
-    assert model.explain(dict(zip("Xy", wide("dense"), strict=True))).solver == "proximal"
+    assert model.explain(dict(zip("Xy", wide("dense", 20, 1000), strict=True))).solver == "proximal"
 
 
 def test_a_strong_penalty_leaves_only_the_intercept():

@@ -61,11 +61,11 @@ def takes(risk: Risk) -> bool:
     return any(risk.weights[pick.index].any() for pick in picks)
 
 
-def is_quicker(risk: Risk, is_long: bool) -> bool:
-    """Whether this method is expected to be quicker than rounding the penalty. `is_long` says that
-    the work is worth loading Numba for, however few the variables are."""
+def is_quicker(risk: Risk) -> bool:
+    """Whether the method takes the risk, and is likely to be quicker than rounding its penalty."""
     exact = [risk.costs[k] for k in sparse_penalties(risk)]
-    if 2 * sum(c.size for c in exact if c.loss.slope_size < np.inf) < np.sum(risk.weights):
+    penalised = sum(cost.size for cost in exact if cost.loss.slope_size < np.inf)
+    if 2 * penalised < np.sum(risk.weights) or not takes(risk):
         return False
     rest = replace(risk, costs=tuple(cost for cost in risk.costs if cost not in exact))
     has_more_rows = any(c.size > risk.width and not c.design.is_sparse for c in rest.costs)
@@ -73,7 +73,7 @@ def is_quicker(risk: Risk, is_long: bool) -> bool:
     if any(cost.loss.is_kinked for cost in rest.costs):
         has_bounds = any(c.loss.is_kinked and risk.is_penalty(c) for c in rest.costs)
         return is_wide and not (has_bounds or sampling_error(risk))
-    return is_wide or (is_long and not rest.is_piecewise_quadratic)
+    return is_wide or not rest.is_piecewise_quadratic
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
