@@ -238,6 +238,13 @@ def test_documents_that_are_alike_but_for_their_labels(either_ending):
     )
 
 
+def test_momentum_does_not_run_away_on_features_that_are_not_centred():
+    X, y = classes(600, 8, 8)
+    data, model = {"X": 2 * X + 7, "y": y}, svmdsl.load("crammer_singer")
+    ours, other = (model.solve(data, solver=each) for each in ("descent", "clarabel"))
+    assert ours.status == "optimal" and ours.objective == pytest.approx(other.objective, rel=1e-7)
+
+
 def test_a_hard_margin_on_text(either_ending):
     data = documents(200, 3000)
     result = svmdsl.load("hard_margin").solve({"X": data["X"], "y": data["y"]}, solver="descent")

@@ -35,8 +35,10 @@ TIGHTENING, BETWEEN = 0.05, 10
 """All the rows are visited again when the largest violation has fallen to this share, or after the
 work of so many passes over them."""
 
-SPARE = 0.2
-"""A variable is set aside if its slope holds it on a bound by this share of the worst violation."""
+SPARE, MOST_SPARE = 0.2, 5
+"""A variable is set aside if its slope holds it on a bound by SPARE times the worst violation. With
+too few rows left, momentum can carry the point far off. If those that were set aside then prove to
+have large violations, the factor grows."""
 
 WORST, FEW_WORST = 0.1, 4
 """Blocks with the share WORST of the largest violation are revisited between sweeps, if they are
@@ -45,7 +47,7 @@ under one in FEW_WORST. Two documents that are alike but for their labels need t
 RAMP = 30
 """The pull to the centre grows by the strength of the ridge in so many sweeps."""
 
-GROWTH, CREEP, MOST_REACH = 1.2, 0.01, 1e5
+GROWTH, CREEP, MOST_PULL = 1.2, 0.01, 3000
 """While more multipliers are active than there are weights, most are creeping towards a bound. The
 pull then grows by GROWTH in a sweep, up to CREEP times their reach and their number per weight."""
 
@@ -122,7 +124,9 @@ def minimise(risk: Risk, start: Iterate | None, job: Job, budget: float = np.inf
         if descent.reach < 3:
             descent.shift_intercepts()
         descent.active = descent.table.blocks.copy()
-        worst = descent.sweep()
+        before, worst = worst, descent.sweep()
+        if worst > max(2 * before, scale):
+            descent.spare = min(5 * descent.spare, MOST_SPARE)
         if descent.work > 1.5 * tried + descent_finish.work(dual, descent.moving, worst / scale):
             tried = descent.work
             if exact := descent_finish.finish(dual, descent.answer(), descent.moving, tried, job):
@@ -148,8 +152,9 @@ class _Descent:
         """The last sweep's largest violation, and the ways in which the active variables move."""
         widest = max(cost.loss.slope_size for cost in risk.costs)
         step = np.abs(dual.offset).mean() / table.square
-        self.reach = min(widest / step, MOST_REACH) if step else 0.0
+        self.reach = widest / step if step else 0.0
         """The steps that take a multiplier from one bound to the other, if there is no pull."""
+        self.spare = SPARE
         self.lacking, self.shift, self.damping = np.inf, np.zeros(np.sum(risk.free)), 1.0
 
     def sweep(self) -> float:
@@ -157,7 +162,7 @@ class _Descent:
         change in a score from the centre's move if that is greater."""
         share, loops = 1 / (1 + self.pull), self.loops
         visit = partial(loops.sweep, self.table.features, self.table.rows, self.v, share)
-        self.worst, count, work = visit(self.active, SPARE * self.worst, 0.0)
+        self.worst, count, work = visit(self.active, self.spare * self.worst, 0.0)
         self.active, until = self.active[:count], 1.5 * work
         again = self.active[self.active[:, loops.VIOLATION] > WORST * self.worst]
         while 0 < len(again) < count // FEW_WORST and work < until:
@@ -165,7 +170,7 @@ class _Descent:
             again, work = again[:left], work + more + CALL
         self.moving = self.active[:, loops.COUNT].sum() - self.active[:, loops.IS_GROUP].sum()
         crowding = self.moving / self.risk.width
-        is_creeping = crowding > 1 and self.pull < CREEP * self.reach * crowding
+        is_creeping = crowding > 1 and self.pull < min(CREEP * self.reach * crowding, MOST_PULL)
         self.pull = self.pull * (GROWTH if is_creeping else 1) + 1 / RAMP
         move = loops.recentre(self.v, self.centre, self.risk.free, share, 1 / (1 + self.pull))
         self.work += work + loops.DENSE * self.risk.width + 3 * CALL
