@@ -69,7 +69,7 @@ def finish(
     """
     (lower, upper, softness), group, history = dual.box, dual.group, 0 * dual.box[2]
     least = (spent / STEPS / MOST_SETS) ** (1 / 3)
-    for _ in range(MOST_SETS):
+    for tried in range(MOST_SETS):
         u = np.clip(dual.variables(found.multipliers), lower, upper)
         # Each variable of a group moves against its pivot, which is furthest from its lower bound.
         pivots, order = np.zeros(group.max() + 2, dtype=int), np.argsort(u - lower)
@@ -82,8 +82,11 @@ def finish(
         history += spare.clip(0)
         able = np.flatnonzero((pivots != np.arange(len(u))) & (lower < upper))
         order = able[np.argsort(np.where(spare < 0, spare, history)[able])]
-        wanted = 3 * np.sum(spare[able] < 0) - 2 * np.sum(spare[able] == -np.inf)
-        moving = np.sort(order[: int(max(ROOMY * min(wanted, free), least))])
+        inside = np.sum(spare[able] == -np.inf)
+        wanted = inside + 3 * (np.sum(spare[able] < 0) - inside)
+        moving = np.sort(
+            order[: int(max(ROOMY * min(wanted, max(free, inside * (tried > 0))), least))]
+        )
         if not (len(moving) and u.any()) or job.deadline.passed:
             return None
         found = _minimum(dual, found.x, u, moving, pivots[moving], job.deadline)
