@@ -73,7 +73,7 @@ def is_quicker(risk: Risk) -> bool:
     if any(cost.loss.is_kinked for cost in rest.costs):
         has_bounds = any(c.loss.is_kinked and risk.is_penalty(c) for c in rest.costs)
         return is_wide and not (has_bounds or sampling_error(risk))
-    return is_wide or not rest.is_piecewise_quadratic
+    return is_wide or not rest.is_piecewise_quadratic or bool(sampling_error(risk))
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
