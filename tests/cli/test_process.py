@@ -32,7 +32,7 @@ def test_a_small_table_of_numbers_is_solved_without_the_slowest_imports(tmp_path
     ran = start(f"solve soft_margin --data {tmp_path / 'few.csv'}", flags=["-X", "importtime"])
     imported = {row.split("|")[-1].strip() for row in ran.stderr.splitlines()}
     assert ran.returncode == 0 and "highs" in ran.stdout and "pyomo.core" in imported
-    assert not imported & {"pandas", "numba", "sklearn", "scipy.stats", "svmdsl.study"}
+    assert not imported & {"numba", "sklearn", "scipy.stats", "svmdsl.study"}
 
 
 def test_json_is_all_that_is_printed():

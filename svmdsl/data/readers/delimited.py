@@ -1,16 +1,15 @@
-"""Reading delimited text as a table, with pandas unless it is small and all numbers."""
+"""Reading delimited text as a table, with pandas."""
 
 import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, zip_longest
 
 import numpy as np
 
-from svmdsl.data.cells import MISSING, as_integers, interpreted, rounded
+from svmdsl.data.cells import MISSING, as_integers, interpreted
 from svmdsl.data.loaded import Column, Loaded, Table
 from svmdsl.data.readers.file import DataFile
 from svmdsl.data.readers.layout import BLANKS, Layout, is_comment, requoted
@@ -22,7 +21,6 @@ _SUMMARY = re.compile(
 )
 _BARE_RETURN = re.compile(rb"\r(?!\n)")
 _LAST_ROWS = 5
-_SMALL_BYTES = 1 << 21
 _BLOCK_BYTES = 1 << 18
 _BLOCK_LINES = 1000
 
@@ -46,9 +44,7 @@ class _Body(io.TextIOBase):
 def read_delimited(file: DataFile) -> Loaded:
     layout = Layout(file)
     body = _Body(islice(file.lines(), layout.skip, None), layout.separator)
-    cells = _plain_numbers(file, layout) or _parse(file, layout, body)
-    named = enumerate(zip_longest(cells, layout.names))
-    columns, notes = [Column.at(k, name, each, layout.decimal) for k, (each, name) in named], []
+    columns, notes = _parse(file, layout, body), []
     if layout.above:
         notes.append(f"left out {count(layout.above, 'line')} above the table")
     if body.comments:
@@ -75,21 +71,7 @@ def read_delimited(file: DataFile) -> Loaded:
     return Loaded(file.name, Table(whole, rows, lost), notes=tuple(notes))
 
 
-def _plain_numbers(file: DataFile, layout: Layout) -> list[np.ndarray]:
-    """Read the columns of a small file with a number in every cell, in less time than importing
-    pandas takes. Give no columns for any other file."""
-    if layout.decimal == "." and file.path.stat().st_size <= _SMALL_BYTES:
-        lines = islice(file.lines(), layout.skip, None)
-        separator = None if layout.separator == BLANKS else layout.separator
-        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            table = np.loadtxt(lines, delimiter=separator, comments=None, ndmin=2)
-            is_exact = np.isfinite(table).all() and not rounded(table)
-            if is_exact and table.size and table.shape[1] == layout.fields:
-                return list(table.T.copy())
-    return []
-
-
-def _parse(file: DataFile, layout: Layout, body: _Body) -> list[np.ndarray]:
+def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
     """Read the rows. pandas reads a path in parallel, so it gets one if the text is plain."""
     import pandas as pd
 
@@ -124,7 +106,8 @@ def _parse(file: DataFile, layout: Layout, body: _Body) -> list[np.ndarray]:
             f"{file.name} has rows of different lengths: {str(error).split(': ')[-1].strip()}",
             help="give every row the same number of fields",
         ) from None
-    return [frame[k].to_numpy() for k in range(layout.fields)]
+    names = zip_longest(range(layout.fields), layout.names)
+    return [Column.at(k, name, frame[k].to_numpy(), layout.decimal) for k, name in names]
 
 
 def _special_bytes(file: DataFile, skip: int) -> set[int] | None:
