@@ -60,6 +60,8 @@ def test_a_softmax_has_the_probabilities_of_scikit_learn(kind):
     assert result.status == "optimal"
     found = softmax(X @ result.variables["W"].T + result.variables["b"], axis=1)
     assert found == approx(peer.predict_proba(X), abs=1e-4)
+    # The loss is level along a change in all the intercepts alike, which must not run away.
+    assert abs(result.variables["b"].mean()) < 0.1
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])

@@ -21,6 +21,10 @@ FEWEST_ROWS, DENSE_ROWS, SPARSE_ROWS = 2000, 8, 200
 """The first sample has at least so many rows, and so many for each weight of an output. A
 sparse one needs more, or it would miss the rare features."""
 
+NARROW = 300
+"""A piecewise quadratic risk in up to so many variables takes no sample, since its exact Hessian
+ends the search in a few steps, and is cheap to update."""
+
 GROWTH_FAR, GROWTH_NEAR = 1.4, 4.0
 """Each sample is so many times the last, far from the optimum and near it."""
 
@@ -31,7 +35,7 @@ leaves more than the second, the Hessian is always formed again."""
 LOSS_COST = 1000
 """A step's work on each score, in multiplications of dense matrices."""
 
-BUDGET = 20.0
+BUDGET = 4.0
 """At first, a factorisation may cost so many products with the data."""
 
 RESIDUAL, ITERATIONS, ROWS_SHARE = 0.1, 10, 0.01
@@ -41,6 +45,10 @@ spread out the eigenvalues that the ridge keeps together."""
 
 FRESH_SHARE = 1e-3
 """The share of the decrement that a step with a new Hessian is expected to leave."""
+
+LEVEL = 1e-9
+"""An intercept is damped by this share of its curvature. A softmax is level along a change in all
+its intercepts alike, and rounding would otherwise send them far that way."""
 
 HISTORY = 30
 """The number of steps that L-BFGS remembers."""
@@ -55,7 +63,8 @@ class QuasiNewton:
         is_sparse = all(cost.design.is_sparse for cost in risk.costs)
         outputs = max((p.outputs for cost in risk.costs for p in cost.design.products), default=1)
         rows = max(FEWEST_ROWS, (SPARSE_ROWS if is_sparse else DENSE_ROWS) * risk.width // outputs)
-        self.rows = float(stored if risk.kernel else rows)
+        is_whole = risk.kernel or (risk.is_piecewise_quadratic and risk.width <= NARROW)
+        self.rows = float(stored if is_whole else rows)
         scores = sum(len(cost.offset) for cost in risk.costs)
         self.product = product_work(risk, stored) + LOSS_COST * scores
         has_ridge = not np.any(risk.free & risk.weights)
@@ -63,7 +72,7 @@ class QuasiNewton:
         self.history: list[tuple[Array, Array]] = []
         self.products = 0
         """The number of products with the data that a factorisation would have saved."""
-        self.budget: float = BUDGET
+        self.budget = BUDGET * (4 if is_whole else 1)
         """The most that a factorisation may cost. It grows if the steps without one are slow."""
         self.farthest = 1.0
         """The least share that has been `wanted`, which shows how far the steps have come."""
@@ -82,6 +91,7 @@ class QuasiNewton:
         if self.history and self.cost > self.budget:
             return self._from_history(damping)
         hessian = self._hessian_at(points)
+        damping = damping + LEVEL * _intercept_curvatures(hessian)
         if self.cost <= self.budget:
             return hessian.factorised(damping)
         if self.has_history:
@@ -130,3 +140,11 @@ class QuasiNewton:
             self.kept = solver.updated(step, change, self.risk)
         else:
             self.rows *= growth
+
+
+def _intercept_curvatures(hessian: Hessian) -> Array:
+    """Return the diagonal of the losses' own diagonal curvature, in the intercepts alone."""
+    risk = hessian.risk
+    pairs = zip(risk.costs, hessian.curvatures, strict=True)
+    squares = (replace(cost.design, products=()).squares(own.diagonal) for cost, own in pairs)
+    return sum(squares, np.zeros(risk.width)) * (risk.free & ~risk.weights)

@@ -23,6 +23,10 @@ from svmdsl.risk.risk import Cost, Risk
 SWEEPS, NEWTON_STEPS = 15, 3
 """A Newton step follows so many sweeps of coordinate descent, at most so many times."""
 
+SWEEP_COST = 100
+"""An entry of a sweep costs so many multiplications in a factorisation. More sweeps are made, while
+they cost less than the Newton step would."""
+
 BATCH = 50_000_000
 """The entries that one call of the loop may read, which takes about a tenth of a second."""
 
@@ -79,7 +83,8 @@ class QuadraticModel:
         table = np.column_stack([linear, self.diagonal, *own, np.ones(len(x))])
         groups = np.flatnonzero(np.diff(norm.owners, prepend=-1, append=-1))
         state, first = (*_arrays(self.matrix), self.weights, table, groups, x, u), 0.0
-        most = min(SWEEPS, 1 + BATCH // (1 + self.matrix.nnz))
+        entries = 1 + self.matrix.nnz
+        most = min(max(SWEEPS, len(x) ** 3 // (3 * SWEEP_COST * entries)), 1 + BATCH // entries)
         for taken in range(NEWTON_STEPS + 1):
             first, gain = loops.sweeps(*state, first, share**2, most)
             if gain <= share**2 * first or deadline.passed or taken == NEWTON_STEPS or not x.any():
