@@ -173,7 +173,7 @@ class Newton:
         along, self._moves = risk.image(direction), []
         if not 0 < (decrement := -float((self._gradient + drawn) @ along)) < np.inf:
             if self._quasi:
-                self._quasi.kept, self._quasi.history = None, []
+                self._quasi.discard()
             return 0.0, 0.0
         changes = [cost.design.dot(along) for cost in risk.costs]
         slope = float((risk.linear + risk.ridge * self.x + drawn) @ along)

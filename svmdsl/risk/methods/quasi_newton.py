@@ -2,8 +2,8 @@
 
 It is the Hessian of a sample of the rows, which BFGS updates correct for as long as that is less
 work than a new one. With too many variables for any factorisation, the updates correct a diagonal
-instead, which is L-BFGS. Where even their history would cost more than the data, as on text, each
-step is solved by conjugate gradients.
+instead, which is L-BFGS. Where that stalls, or its history would cost more than the data, as on
+text, each step is solved by conjugate gradients.
 """
 
 from __future__ import annotations
@@ -46,9 +46,9 @@ spread out the eigenvalues that the ridge keeps together."""
 FRESH_SHARE = 1e-3
 """The share of the decrement that a step with a new Hessian is expected to leave."""
 
-LEVEL = 1e-9
-"""An intercept is damped by this share of its curvature. A softmax is level along a change in all
-its intercepts alike, and rounding would otherwise send them far that way."""
+LEVEL = 1e-12
+"""A softmax is level along a change in all its classes alike, and rounding would send the variables
+with no square far that way. So they are damped by this share of their curvature."""
 
 HISTORY = 30
 """The number of steps that L-BFGS remembers."""
@@ -60,9 +60,11 @@ class QuasiNewton:
     def __init__(self, risk: Risk, diagonal: Array) -> None:
         self.risk, self.diagonal = risk, diagonal
         stored = sum(cost.design.stored for cost in risk.costs)
-        is_sparse = all(cost.design.is_sparse for cost in risk.costs)
+        self.is_sparse = all(cost.design.is_sparse for cost in risk.costs)
         outputs = max((p.outputs for cost in risk.costs for p in cost.design.products), default=1)
-        rows = max(FEWEST_ROWS, (SPARSE_ROWS if is_sparse else DENSE_ROWS) * risk.width // outputs)
+        rows = max(
+            FEWEST_ROWS, (SPARSE_ROWS if self.is_sparse else DENSE_ROWS) * risk.width // outputs
+        )
         is_whole = risk.kernel or (risk.is_piecewise_quadratic and risk.width <= NARROW)
         self.rows = float(stored if is_whole else rows)
         scores = sum(len(cost.offset) for cost in risk.costs)
@@ -74,6 +76,8 @@ class QuasiNewton:
         """The number of products with the data that a factorisation would have saved."""
         self.budget = BUDGET * (4 if is_whole else 1)
         """The most that a factorisation may cost. It grows if the steps without one are slow."""
+        self.most = LONGEST / self.product
+        """The most that the budget may become."""
         self.farthest = 1.0
         """The least share that has been `wanted`, which shows how far the steps have come."""
         self.cost = 0.0
@@ -87,11 +91,13 @@ class QuasiNewton:
             return self.kept
         self.farthest = min(self.farthest, wanted)
         left = self.products * np.log(wanted) / min(np.log(self.farthest / wanted), -1e-3)
-        self.budget = min(max(self.budget, min(left, 2 * self.products)), LONGEST / self.product)
+        self.budget = min(max(self.budget, min(left, 2 * self.products)), self.most)
+        if self.products > HISTORY and left > 4 * self.products:
+            self.has_history, self.history = False, []
         if self.history and self.cost > self.budget:
             return self._from_history(damping)
         hessian = self._hessian_at(points)
-        damping = damping + LEVEL * _intercept_curvatures(hessian)
+        damping = damping + LEVEL * _level_curvatures(hessian)
         if self.cost <= self.budget:
             return hessian.factorised(damping)
         if self.has_history:
@@ -100,6 +106,8 @@ class QuasiNewton:
             self.rows = float(max(map(len, points)))
             hessian = self._hessian_at(points)
         self.products += ITERATIONS
+        if not self.is_sparse:
+            return hessian.iterative(damping, until)
         return hessian.iterative(damping, until, max(wanted**0.5 / 2, RESIDUAL), ROWS_SHARE)
 
     def _hessian_at(self, points: list[Array]) -> Hessian:
@@ -122,6 +130,13 @@ class QuasiNewton:
             solver = solver.updated(step, change, self.risk)
         return solver
 
+    def discard(self) -> None:
+        """Drop the last solver, whose step did not descend. If that was a new factorisation, it has
+        lost too many digits, and conjugate gradients takes its place from now on."""
+        if not (self.kept or self.history) and self.cost > BUDGET:
+            self.most, self.has_history = 0.0, False
+        self.kept, self.history = None, []
+
     def learn(
         self, solver: Solver, step: Array, change: Array, share: float, wanted: float
     ) -> None:
@@ -142,9 +157,12 @@ class QuasiNewton:
             self.rows *= growth
 
 
-def _intercept_curvatures(hessian: Hessian) -> Array:
-    """Return the diagonal of the losses' own diagonal curvature, in the intercepts alone."""
-    risk = hessian.risk
-    pairs = zip(risk.costs, hessian.curvatures, strict=True)
-    squares = (replace(cost.design, products=()).squares(own.diagonal) for cost, own in pairs)
-    return sum(squares, np.zeros(risk.width)) * (risk.free & ~risk.weights)
+def _level_curvatures(hessian: Hessian) -> Array:
+    """Return the curvature that each variable with no square has from the diagonal part of the
+    losses of several scores."""
+    risk, total = hessian.risk, np.zeros(hessian.risk.width)
+    for cost, own in zip(risk.costs, hessian.curvatures, strict=True):
+        if own.low_rank:
+            products = cost.design.products if np.any(risk.free & risk.weights) else ()
+            total += replace(cost.design, products=products).squares(own.diagonal)
+    return total * risk.free
