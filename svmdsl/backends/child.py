@@ -100,7 +100,7 @@ def _forked(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
     with open(reader, "rb") as ours, open(writer, "wb") as theirs:
         try:
             # Python counts the idle pools of compiled libraries too. OpenBLAS renews its own in
-            # the child, and `_work` drops that of HiGHS.
+            # the child, and `_drop_highs_pool` drops that of HiGHS.
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 pid = os.fork()
         except OSError:  # The system has no room for another process.
@@ -250,8 +250,6 @@ def _work(job: Callable[[], Any], folder: Path) -> None:
     if pyomo := sys.modules.get("pyomo.common.dependencies"):
         # This lock is shared with the parent, which would wait for ever if we were killed with it.
         vars(pyomo)["capture_output_lock"] = threading.Lock()
-    if highspy := sys.modules.get("highspy"):
-        highspy.Highs.resetGlobalScheduler(False)  # The workers of its pool are not forked.
     outcome: tuple[Any, Exception | None]
     try:
         with (
@@ -268,6 +266,17 @@ def _work(job: Callable[[], Any], folder: Path) -> None:
     _print_to(os.devnull)  # Windows deletes no file that is open.
     (folder / "part").write_bytes(pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL))
     (folder / "part").rename(folder / "result")
+
+
+def _drop_highs_pool() -> None:
+    """Forget the pool of HiGHS, whose workers are not forked. This must follow every fork at once,
+    the caller's own too: once other threads have taken the workers' memory, it would crash."""
+    if highspy := sys.modules.get("highspy"):
+        highspy.Highs.resetGlobalScheduler(False)
+
+
+if sys.platform == "linux":
+    os.register_at_fork(after_in_child=_drop_highs_pool)
 
 
 def _print_to(path: Path | str) -> None:

@@ -266,3 +266,28 @@ def test_from_several_threads_at_once(capfd):
             assert answer.x["x"] == approx([2, 6])
     os.write(1, b"still here")
     assert capfd.readouterr() == ("still here", "")
+
+
+FORKED_BY_THE_CALLER = """
+import os, threading, time
+import highspy
+from svmdsl.backends import child
+
+highs = highspy.Highs()
+highs.silent()
+highs.setOptionValue("threads", 4)
+highs.minimize(highs.addVariable(1, 2))
+if os.fork() == 0:
+    threads = [threading.Thread(target=time.sleep, args=[0.05]) for _ in range(12)]
+    [each.start() for each in threads]
+    [each.join() for each in threads]
+    print(child.call(lambda: 6 * 7), flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@linux
+def test_a_process_that_the_caller_forked_after_using_highs_can_have_a_child():
+    command = [sys.executable, "-c", FORKED_BY_THE_CALLER]
+    assert subprocess.run(command, capture_output=True, text=True, timeout=60).stdout == "42\n"

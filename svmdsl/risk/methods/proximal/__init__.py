@@ -163,7 +163,8 @@ class ProximalNewton(Newton):
         hessian = self.columns.hessian(curvatures, variables)
         share = min(ROUGH, max(error**0.5, BALANCED / 10 / error))
         share = ROUGH if entering > SETTLED * len(x) else share
-        moved = QuadraticModel(*hessian, diagonal, slopes, penalty, x).minimum(share, self.deadline)
+        model = QuadraticModel(*hessian, diagonal, slopes, penalty, x, self.is_smooth)
+        moved = model.minimum(share, self.deadline)
         step, rise = moved - x, penalty.rise(x, moved)
         if not 0 < (decrement := -float(slopes @ step) - rise) < np.inf:
             return 0.0, 0.0

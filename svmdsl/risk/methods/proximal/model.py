@@ -51,6 +51,8 @@ class QuadraticModel:
     slopes: Array
     penalty: Penalty
     start: Array
+    is_smooth: bool = False
+    """Whether the losses have no kinks. Rounded kinks are so stiff that more sweeps gain little."""
 
     def minimum(self, share: float, deadline: Deadline) -> Array:
         """Return a point at which only about this share of the start's gradient is left.
@@ -84,7 +86,8 @@ class QuadraticModel:
         groups = np.flatnonzero(np.diff(norm.owners, prepend=-1, append=-1))
         state, first = (*_arrays(self.matrix), self.weights, table, groups, x, u), 0.0
         entries = 1 + self.matrix.nnz
-        most = min(max(SWEEPS, len(x) ** 3 // (3 * SWEEP_COST * entries)), 1 + BATCH // entries)
+        cheap = len(x) ** 3 // (3 * SWEEP_COST * entries) if self.is_smooth else 0
+        most = min(max(SWEEPS, cheap), 1 + BATCH // entries)
         for taken in range(NEWTON_STEPS + 1):
             first, gain = loops.sweeps(*state, first, share**2, most)
             if gain <= share**2 * first or deadline.passed or taken == NEWTON_STEPS or not x.any():
