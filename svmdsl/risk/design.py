@@ -213,10 +213,6 @@ class Design:
                 )
         return Design((self.shape[0], places[-1] + 1), tuple(picks), tuple(products))
 
-    def formed(self) -> Any:
-        """The matrix, which is sparse if all its features are."""
-        return self.sparse() if self.is_sparse else self.dense()
-
     def dense(self) -> Array:
         matrix, rows = np.zeros(self.shape), np.arange(self.shape[0])
         for place, each in enumerate(self.products):
