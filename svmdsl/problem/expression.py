@@ -83,7 +83,7 @@ class Expression:
     @property
     def grams(self) -> list[Gram]:
         """The Gram matrix of each use of a kernel that is not formed."""
-        return [gram for each in self._matrices if isinstance(each, Kernel) for gram in each.grams]
+        return [gram for each in self.matrices if isinstance(each, Kernel) for gram in each.grams]
 
     @property
     def coefficients(self) -> int:
@@ -96,14 +96,15 @@ class Expression:
         return [self, *dict.fromkeys(e for each in self.products for e in (each.left, each.right))]
 
     @property
-    def _matrices(self) -> list[Operator]:
+    def matrices(self) -> list[Operator]:
+        """Every matrix in the expression and in the factors of its products."""
         blocks = [block for each in self._parts for block in each.linear.values()]
         return blocks + [each.weights for each in self.products]
 
     def is_finite(self) -> bool:
         """Return whether every coefficient is finite."""
         constants = all(np.isfinite(each.constant).all() for each in self._parts)
-        return constants and all(each.is_finite() for each in self._matrices)
+        return constants and all(each.is_finite() for each in self.matrices)
 
     def term_counts(self) -> Array:
         """Return the number of unknowns in the linear part of each row."""

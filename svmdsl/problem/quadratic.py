@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from svmdsl.problem.expression import Expression
-from svmdsl.problem.operators import Array, Diagonal, Operator, Sparse
+from svmdsl.problem.operators import Array, Dense, Diagonal, Operator, Sparse
 
 SAME = 1e-13
 """Two rows are taken to have the same weights if their products with a random vector agree to this
@@ -141,14 +141,20 @@ def _symmetrised(
         return Hessian(diagonal, inside, Diagonal(np.zeros(0)))
     halves = {pair: half for pair, half in halves.items() if pair[0] in coupled}
     if len(coupled) == 1:
-        return Hessian(diagonal, inside, halves.popitem()[1].doubled_symmetric_part())
+        return Hessian(diagonal, inside, _doubled(halves.popitem()[1]))
     filled = sum(half.stored for half in halves.values() if half.is_dense)
     if 4 * filled < len(inside) ** 2 or any(half.is_lazy for half in halves.values()):
         halves = {pair: b if b.is_lazy else Sparse(b.sparse()) for pair, b in halves.items()}
     places = np.cumsum(is_coupled) - 1
     pick = {name: Sparse.selecting(places[columns[name]], len(inside)) for name in coupled}
     placed = (pick[p].transposed() @ (half @ pick[q]) for (p, q), half in halves.items())
-    return Hessian(diagonal, inside, reduce(add, placed).doubled_symmetric_part())
+    return Hessian(diagonal, inside, _doubled(reduce(add, placed)))
+
+
+def _doubled(half: Operator) -> Operator:
+    """Return `half + half.T`. A dense matrix that is symmetric, as a kernel is, is not copied."""
+    is_symmetric = isinstance(half, Dense) and half.is_symmetric()
+    return half.scaled(2) if is_symmetric else half + half.transposed()
 
 
 def row_hessians(expression: Expression) -> Iterator[tuple[Array, Hessian]]:

@@ -1,9 +1,7 @@
 """Reformulations, one a file, each with its way back; and the order in which they run."""
 
 from svmdsl.rewrites.centre import centre
-from svmdsl.rewrites.chain import Chain
 from svmdsl.rewrites.conic import conic
-from svmdsl.rewrites.endless_margin import endless_margin
 from svmdsl.rewrites.explicit import explicit
 from svmdsl.rewrites.factor import factor
 from svmdsl.rewrites.form import form
@@ -14,10 +12,10 @@ from svmdsl.rewrites.scale import scale
 from svmdsl.rewrites.shorten import shorten
 from svmdsl.rewrites.square import square
 from svmdsl.rewrites.squared_variable import squared_variable
-from svmdsl.rewrites.step import Rewrite, Step
+from svmdsl.rewrites.step import Chain, Rewrite, Step
 from svmdsl.rewrites.strict import strict
 from svmdsl.rewrites.switches import switches
-from svmdsl.rewrites.unit_norm import unit_norm
+from svmdsl.rewrites.unit_norm import endless_margin, unit_norm
 
 __all__ = ["EXACT", "KERNELS", "LAST", "TENTATIVE", "Chain", "Step", "lift", "scale"]
 

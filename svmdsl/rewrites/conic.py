@@ -10,46 +10,40 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmdsl.problem import Cones, Expression, Operator, Point, Problem, Rows, Sparse
+from svmdsl.problem import Array, Cones, Expression, Point, Problem, Rows
+from svmdsl.problem.cones.base import totals
 from svmdsl.problem.kind import is_convex, is_sum_of_squares
-from svmdsl.problem.squares import norm_form, stacked
+from svmdsl.problem.squares import by_owner, norm_form
 from svmdsl.rewrites.step import Step, changing
 
 
 def conic(problem: Problem) -> Step | None:
-    blocks = [
-        rows
-        for rows in problem.rows.values()
-        if rows.body.products and rows.relation == ">=" and is_convex(-rows.body)
-    ]
-    if not blocks:
+    quadratic = (r for r in problem.rows.values() if r.body.products and r.relation == ">=")
+    made = {rows.name: _cones(rows) for rows in quadratic if is_convex(-rows.body)}
+    if not made:
         return None
-    made = {rows.name: _cones(rows) for rows in blocks}
 
     def folded(y: Point) -> Point:
-        return {name: fold.dot(y[name]) for name, (_, fold) in made.items() if name in y}
+        return {
+            c.name: totals(rate * y[c.name], c.owners) for c, rate in made.values() if c.name in y
+        }
 
     after = problem.without(made).including(*(cones for cones, _ in made.values()))
     summary = "write each convex quadratic constraint as a second-order cone"
     return Step("conic", summary, after, changing(duals=folded, farkas=folded))
 
 
-def _cones(rows: Rows) -> tuple[Cones, Operator]:
-    """Return the cones, and the matrix that takes their multipliers to the rows'."""
-    body, each = rows.body, np.arange(rows.size)
-    if not is_sum_of_squares(-body):
-        body = body.multiplied_out()
-    room = body.affine_part
-    found = norm_form(Expression(np.zeros(rows.size), {}, (-body).products))
+def _cones(rows: Rows) -> tuple[Cones, Array]:
+    """Return the cones, and the rate at which each of their entries grows with a."""
+    body = rows.body if is_sum_of_squares(-rows.body) else rows.body.multiplied_out()
+    room, found = body.affine_part, norm_form(Expression(0 * body.constant, {}, (-body).products))
     assert found is not None
     tail, owners = found
     if not room.linear and np.all(room.constant > 0):
-        root = np.sqrt(room.constant)
-        fold = Sparse.selecting(each, rows.size + tail.size).scaled(1 / (2 * root))
-        return Cones(rows.name, Expression(root), tail, owners, span=rows.span), fold
-    owners = np.concatenate([owners, each])
-    order = np.argsort(owners, kind="stable")
-    tail = stacked([tail.scaled(2), room + -1.0]).take(order)
-    is_room = np.concatenate([np.ones(rows.size), order >= len(owners) - rows.size])
-    spread = Sparse.selecting(np.concatenate([each, owners[order]]), rows.size).scaled(is_room)
-    return Cones(rows.name, room + 1.0, tail, owners[order], span=rows.span), spread.transposed()
+        head = Expression(np.sqrt(room.constant))
+        rates = np.append(1 / (2 * head.constant), np.zeros(tail.size))
+    else:
+        tail, owners = by_owner([(tail.scaled(2), owners), (room + -1.0, np.arange(rows.size))])
+        is_last = np.diff(owners, append=-1) != 0
+        head, rates = room + 1.0, np.append(np.ones(rows.size), is_last)
+    return Cones(rows.name, head, tail, owners, span=rows.span), rates

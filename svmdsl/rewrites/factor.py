@@ -30,7 +30,7 @@ from svmdsl.problem.operators.pairwise.gram import Root
 from svmdsl.problem.sizes import without_negligible
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.rewrites.form import as_squares
-from svmdsl.rewrites.step import Step, redefined
+from svmdsl.rewrites.step import Step, rewritten
 
 AGREE = 1e-9
 """The two problems must agree at a random point, to this share of the size of their terms."""
@@ -75,7 +75,7 @@ class _Factored:
         if not (self.gram.is_semidefinite and len(self._R)):
             return None
         v = replace(Variables.added(name, self._kept.shape[1]), span=self.block.span)
-        after = redefined(self.problem, self._changed).including(replace(v, orthonormal=True))
+        after = rewritten(self.problem, self._changed).including(replace(v, orthonormal=True))
         random = np.random.default_rng(0)
         x = {n: random.standard_normal(each.size) for n, each in self.problem.variables.items()}
         moved = {**x, name: (self._vectors(x[name]) @ self._R.T).ravel()}

@@ -31,8 +31,7 @@ def shorten(problem: Problem) -> Step | None:
         if cones.kind is not SECOND_ORDER or tail.size < LONG * cones.size or not width:
             continue
         tall = np.bincount(cones.owners, minlength=cones.size).min() >= TALL * (width + 1)
-        filled = tail.size * width <= FULLEST * tail.coefficients
-        if tall and filled:
+        if tall and tail.size * width <= FULLEST * tail.coefficients:
             return _step(problem, cones)
     return None
 

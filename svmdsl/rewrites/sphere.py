@@ -9,7 +9,6 @@ import numpy as np
 
 from svmdsl.problem import Cones, Expression, Problem, Rows
 from svmdsl.problem.cones import SECOND_ORDER
-from svmdsl.rewrites.step import sole_term
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +33,19 @@ def spheres(problem: Problem) -> Iterator[Sphere]:
                 yield sphere
 
 
+def sole_term(expression: Expression | None) -> tuple[str, float]:
+    """Return the name u and number k, where the expression is k·u + constant for a scalar u. For
+    any other expression, return no name and 0."""
+    if expression is None or expression.products or len(expression.linear) != 1:
+        return "", 0.0
+    ((name, block),) = expression.linear.items()
+    return (name, float(block.dense()[0, 0])) if block.shape == (1, 1) else ("", 0.0)
+
+
 def sole_norm(expression: Expression, problem: Problem) -> tuple[str, float, Cones] | None:
     """Return u, k and u's cone, if the expression is k·u + constant for a norm u with no other
     use."""
-    name, slope = sole_term(expression) or ("", 0.0)
+    name, slope = sole_term(expression)
     if name and sum(name in each.names for each in problem.expressions()) == 2:
         for cone in problem.cones.values():
             is_norm = cone.kind is SECOND_ORDER and cone.defines == name

@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.problem import Expression, Point, Problem, Products, Sparse, Variables
-from svmdsl.rewrites.step import Step, changing, redefined
+from svmdsl.rewrites.step import Step, changing, rewritten
 
 
 def squared_variable(problem: Problem) -> Step | None:
@@ -67,6 +67,6 @@ def _step(block: Variables, problem: Problem) -> Step:
         return {name: np.clip(np.where(root <= high, root, -root), low, high)}
 
     summary = f"solve for the square of {name}, which appears only squared"
-    after = redefined(problem, changed).without([name]).including(square)
+    after = rewritten(problem, changed).without([name]).including(square)
     back = changing(x=rooted, ray=lambda ray: {name: np.sqrt(abs(ray[square.name]))})
     return Step("squared variable", summary, after, back)

@@ -1,8 +1,8 @@
-"""A rewrite that has been applied: the new problem, and the way back from it."""
+"""A rewrite that has been applied, with the way back from it, and a chain of such steps."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -33,6 +33,54 @@ Rewrite: TypeAlias = Callable[[Problem], Step | None]
 """Gives None where it does not apply."""
 
 
+@dataclass(frozen=True)
+class Chain:
+    """A problem, and the rewrites that have been applied to it so far."""
+
+    original: Problem
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def problem(self) -> Problem:
+        """The problem after the last step."""
+        return self.steps[-1].problem if self.steps else self.original
+
+    def then(self, *rewrites: Rewrite) -> Chain:
+        """Return the chain extended by each of these rewrites that applies, once."""
+        chain = self
+        for rewrite in rewrites:
+            if step := rewrite(chain.problem):
+                chain = replace(chain, steps=(*chain.steps, step))
+        return chain
+
+    def exhausting(self, rewrites: Sequence[Rewrite]) -> Chain:
+        """Return the chain extended by the first of these rewrites that applies, again and again,
+        until none does."""
+        chain = self
+        while step := next(filter(None, (each(chain.problem) for each in rewrites)), None):
+            chain = replace(chain, steps=(*chain.steps, step))
+        return chain
+
+    def back(self, answer: Answer) -> Answer:
+        """Convert an answer to the last problem into an answer to the original."""
+        befores = [self.original, *(step.problem for step in self.steps)]
+        for before, step in reversed(list(zip(befores, self.steps, strict=False))):
+            answer = _restricted(step.back(answer), before)
+        return answer
+
+
+def _restricted(answer: Answer, problem: Problem) -> Answer:
+    """Return the answer without the blocks that the problem does not have."""
+
+    def only(point: Point | None, names: Iterable[str]) -> Point | None:
+        return point and {name: point[name] for name in names if name in point}
+
+    x, ray = (only(part, problem.variables) for part in (answer.x, answer.ray))
+    constraints = [*problem.rows, *problem.cones]
+    duals, farkas = (only(part, constraints) for part in (answer.duals, answer.farkas))
+    return replace(answer, x=x, ray=ray, duals=duals, farkas=farkas)
+
+
 def substituted(problem: Problem, replacements: Mapping[str, Expression]) -> Problem:
     """Return the problem with blocks of variables replaced in every row, cone and the objective."""
 
@@ -45,23 +93,12 @@ def substituted(problem: Problem, replacements: Mapping[str, Expression]) -> Pro
 
 
 def rewritten(problem: Problem, changed: Callable[[Expression], Expression]) -> Problem:
-    """Return the problem with a change made to every row, every cone and the objective."""
-    objective = None if problem.objective is None else changed(problem.objective)
-    return replace(problem, objective=objective).including(
+    """Return the problem with a change made to every row, every cone and the objective. The
+    helpers' definitions are left as they were."""
+    return replace(problem, objective=problem.objective and changed(problem.objective)).including(
         *(replace(rows, body=changed(rows.body)) for rows in problem.rows.values()),
         *(replace(c, head=changed(c.head), tail=changed(c.tail)) for c in problem.cones.values()),
     )
-
-
-def redefined(problem: Problem, changed: Callable[[Expression], Expression]) -> Problem:
-    """Return the problem as `rewritten` does, with the change also made to the function that each
-    helper variable stands for."""
-    for helper in problem.variables.values():
-        if definition := helper.definition:
-            parts = tuple((changed(part), owners) for part, owners in definition.parts)
-            helper = replace(helper, definition=replace(definition, parts=parts))
-            problem = problem.including(helper)
-    return rewritten(problem, changed)
 
 
 def changing(**maps: Callable[[Point], Point]) -> Back:
@@ -84,11 +121,3 @@ def restoring(old: Mapping[str, Expression], **maps: Callable[[Point], Point]) -
         ray=lambda ray: {name: each.change(ray) for name, each in old.items()},
         **maps,
     )
-
-
-def sole_term(expression: Expression | None) -> tuple[str, float] | None:
-    """Return the name u and number k, where the expression is k·u + constant for a scalar u."""
-    if expression is None or expression.products or len(expression.linear) != 1:
-        return None
-    ((name, block),) = expression.linear.items()
-    return (name, float(block.dense()[0, 0])) if block.shape == (1, 1) else None

@@ -36,18 +36,15 @@ def strict(problem: Problem) -> Step | None:
 def _judged(answer: Answer, blocks: list[Rows]) -> Answer:
     """Return the answer, or `infeasible` if its optimum only touches a strict row. An optimum gives
     those rows the most room that they can have, so they hold there or nowhere."""
-    if answer.status != "optimal" or answer.x is None:
+    if answer.status != "optimal" or (x := answer.x) is None:
         return answer
     noise = SOLVER_NOISE if answer.bound_source == "solver" else 0.0
-    if all(_hold(rows, answer.x, noise) for rows in blocks):
+    if all(np.all(r.body.value(x) > noise + ROUNDING * r.body.magnitude(x)) for r in blocks):
         return answer
     reason = "a strict inequality can at best be met with equality"
-    source = answer.bound_source
-    return Answer("infeasible", farkas=answer.duals, bound_source=source, reason=reason)
-
-
-def _hold(rows: Rows, x: Point, noise: float) -> bool:
-    return bool(np.all(rows.body.value(x) > noise + ROUNDING * rows.body.magnitude(x)))
+    return Answer(
+        "infeasible", farkas=answer.duals, bound_source=answer.bound_source, reason=reason
+    )
 
 
 def _is_homogeneous(problem: Problem) -> bool:

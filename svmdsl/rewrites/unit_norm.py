@@ -6,6 +6,11 @@ After:  minimise N = ‖e‖ with M = 1, each block of weight 1 standing for its
 
 Then M = r/N. A row of weight ω was divided by M^ω, so its dual is k·M²/(r·M^ω) times the new one.
 This is exact only for 0 < M < ∞: see `_back` for the two ends.
+
+Where N comes out as 0, `endless_margin` shows that M has no limit. With M = 1 and e = 0, it finds a
+point at which every inequality of weight 1 holds strictly. That point's blocks of weight 1 are a
+ray, and far enough along it the rows have room for any normal of the right length. The point and
+the ray are only proposed here: they are checked like any other.
 """
 
 from __future__ import annotations
@@ -17,9 +22,9 @@ from functools import partial
 
 import numpy as np
 
-from svmdsl.problem import Answer, Cones, Expression, Problem, Rows, Variables
-from svmdsl.rewrites.sphere import Sphere, spheres
-from svmdsl.rewrites.step import Step, sole_term, substituted
+from svmdsl.problem import Answer, Array, Cones, Expression, Grid, Point, Problem, Rows, Variables
+from svmdsl.rewrites.sphere import Sphere, sole_term, spheres
+from svmdsl.rewrites.step import Step, substituted
 
 MAX_OPEN_BLOCKS = 14
 """Weights are found by trying them all, for at most this many blocks."""
@@ -29,6 +34,7 @@ MAX_OPEN_BLOCKS = 14
 class MarginProblem:
     """A problem that this rewrite applies to, taken apart."""
 
+    problem: Problem
     margin: str
     gain: float
     sphere: Sphere
@@ -39,10 +45,16 @@ class MarginProblem:
     positive: bool
     """Whether M > 0 is declared."""
 
+    def point(self, x: Point, size: float) -> dict[str, Array]:
+        """Convert a point of `rest` to the point of the problem at which M is `size`."""
+        point = {name: x[name] * size ** self.weights[name] for name in self.rest.variables}
+        for name in self.problem.variables.keys() & self.sphere.blocks:
+            point[name] = np.array([self.sphere.radius])
+        return {**point, self.margin: np.array([size])}
+
 
 def unit_norm(problem: Problem) -> Step | None:
-    parts = find_margin(problem)
-    if parts is None:
+    if not (parts := _find_margin(problem)):
         return None
     vector = parts.sphere.vector
     norm = Variables.added(problem.fresh("norm"), 1, lower=0)
@@ -50,13 +62,40 @@ def unit_norm(problem: Problem) -> Step | None:
     cone = Cones(problem.fresh("norm_cone"), norm.expression, vector, owners, defines=norm.name)
     shortest = replace(parts.rest.including(norm, cone), objective=norm.expression, maximize=False)
     summary = f"divide through by {parts.margin}, and minimise the norm in place of fixing it"
-    back = partial(_back, parts=parts, problem=problem)
-    return Step("unit norm", summary, shortest, back, changes_objective=True)
+    return Step("unit norm", summary, shortest, partial(_back, parts), changes_objective=True)
 
 
-def find_margin(problem: Problem) -> MarginProblem | None:
+def endless_margin(problem: Problem) -> Step | None:
+    if not (parts := _find_margin(problem)):
+        return None
+    vector, rest = parts.sphere.vector, parts.rest
+    roomy = [
+        replace(rows, relation=">")
+        for name, rows in rest.rows.items()
+        if rows.relation == ">=" and parts.margin in problem.rows[name].body.names
+    ]
+    flat = Rows(problem.fresh("no_normal"), vector, "==", Grid.plain(vector.size))
+
+    def back(answer: Answer) -> Answer:
+        blocks = (problem.variables[name] for name in vector.names)
+        normal = {b.name: np.select([b.upper > 0, b.lower < 0], [1.0, -1.0]) for b in blocks}
+        if answer.x is None or not (norm := np.linalg.norm(vector.value(normal))):
+            return Answer("unsolved")
+        x, ahead = parts.point(answer.x, 0.0), parts.point(answer.x, 1.0)
+        ray = {name: (ahead[name] - x[name]) * (name not in normal) for name in x}
+        x |= {name: each * parts.sphere.radius / norm for name, each in normal.items()}
+        needs = (-problem.rows[r.name].body.value(x) / r.body.value(ahead) for r in roomy)
+        far = 2 * max((need.max(initial=1) for need in needs), default=1)
+        return Answer("unbounded", {name: x[name] + far * ray[name] for name in x}, ray=ray)
+
+    summary = f"look for a direction in which {parts.margin} grows for ever"
+    search = rest.including(*roomy, flat)
+    return Step("endless margin", summary, search, back, changes_objective=True)
+
+
+def _find_margin(problem: Problem) -> MarginProblem | None:
     """Return the parts of a problem of the widest margin, or None if it is not one."""
-    margin, slope = sole_term(problem.objective) or ("", 0.0)
+    margin, slope = sole_term(problem.objective)
     if slope >= 0 or problem.variables[margin].upper[0] <= 0:
         return None
     signs = [rows for rows in problem.rows.values() if _says_positive(rows, margin)]
@@ -69,12 +108,12 @@ def find_margin(problem: Problem) -> MarginProblem | None:
         if weights and not any(rows.relation == ">" for rows in rest.rows.values()):
             fixed = substituted(replace(rest, objective=None), {margin: Expression(np.ones(1))})
             fixed, positive = fixed.without([margin]), any(r.relation == ">" for r in signs)
-            return MarginProblem(margin, -slope, sphere, weights, fixed, positive)
+            return MarginProblem(problem, margin, -slope, sphere, weights, fixed, positive)
     return None
 
 
 def _says_positive(rows: Rows, margin: str) -> bool:
-    name, slope = sole_term(rows.body) or (None, 0.0)
+    name, slope = sole_term(rows.body)
     return name == margin and slope > 0 and rows.relation != "==" and not rows.body.constant.any()
 
 
@@ -114,8 +153,9 @@ def _monomials(expression: Expression) -> set[tuple[str, ...]]:
     return found
 
 
-def _back(answer: Answer, parts: MarginProblem, problem: Problem) -> Answer:
-    margin, sphere, weights = parts.margin, parts.sphere, parts.weights
+def _back(parts: MarginProblem, answer: Answer) -> Answer:
+    """Convert an answer for the shortest normal to one for the widest margin."""
+    problem, margin, sphere = parts.problem, parts.margin, parts.sphere
     if answer.status == "infeasible":
         reason = f"no point has {margin} > 0, so the best {margin} is 0 or less"
         return answer if parts.positive else Answer("unsolved", reason=reason)
@@ -126,15 +166,12 @@ def _back(answer: Answer, parts: MarginProblem, problem: Problem) -> Answer:
         reason = f"{margin} has no largest value that could be found: the normal can shrink to 0"
         return Answer("unsolved", reason=reason)
     size = sphere.radius / norm
-    x = {name: answer.x[name] * size ** weights[name] for name in parts.rest.variables}
-    x[margin] = np.array([size])
-    x |= {name: np.array([sphere.radius]) for name in sphere.blocks if name in problem.variables}
-    duals = bound = None
+    x, duals, bound = parts.point(answer.x, size), None, None
     if answer.duals is not None:
         rate = parts.gain * size**2 / sphere.radius
         duals = {name: np.zeros(rows.size) for name, rows in problem.rows.items()}
         for name in parts.rest.rows:
-            duals[name] = answer.duals[name] * rate / size ** weights[name]
+            duals[name] = answer.duals[name] * rate / size ** parts.weights[name]
         duals[sphere.rows.name] = np.array([-parts.gain / (norm * sphere.slope)])
     if answer.bound is not None and answer.bound > 0:
         bound = problem.cost(x) + parts.gain * (size - sphere.radius / answer.bound)

@@ -12,7 +12,7 @@ from svmdsl.backends import Backend, Settings
 from svmdsl.backends.clarabel import Clarabel
 from svmdsl.problem import Answer, Feature, Point, Problem, flatten
 from svmdsl.problem.choices import choices
-from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.feature import SEARCHED
 from svmdsl.problem.tolerances import RELATIVE, SOLVER_NOISE
 from svmdsl.solving.auxiliary import asymptote, continuous, elastic, farkas_from, recession
@@ -30,8 +30,10 @@ NO_OPTIMUM = (
 
 @dataclass
 class Clock:
-    """The seconds that a solve has spent so far on checking and on loading."""
+    """A solve's deadline, and the seconds that it has spent so far on checking and on loading."""
 
+    deadline: Deadline = NEVER
+    """The deadline, before the time spent loading solvers is added to it."""
     checking: float = 0.0
     loading: float = 0.0
 

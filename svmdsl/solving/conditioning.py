@@ -6,10 +6,8 @@ import math
 from collections.abc import Iterator
 
 from svmdsl.problem import Answer, Feature, Point, Problem
-from svmdsl.problem.sizes import typical
-from svmdsl.problem.tolerances import RELATIVE, ROUNDING
-from svmdsl.rewrites import Chain, scale
-from svmdsl.rewrites.equilibration import Costs, Scales, equilibrate
+from svmdsl.rewrites import Chain
+from svmdsl.rewrites.scale import Scales, equilibrate, scale
 from svmdsl.solving.attempt import Attempt
 
 RESCALINGS = 2
@@ -70,19 +68,3 @@ def _sizes(point: Point) -> dict[str, int]:
 
 def _is_new(guess: float, tried: list[float]) -> bool:
     return guess > 0 and not any(1 / SAME_SIZE < guess / old < SAME_SIZE for old in tried)
-
-
-def lost_to_rounding(problem: Problem) -> str | None:
-    """Return the reason why no scaling can help, if the rounding error of a dense Hessian hides the
-    objective's linear terms."""
-    costs = Costs(problem)
-    for name, block in problem.variables.items():
-        slope, curvature = typical(costs.slopes[name]), typical(costs.curvatures[name])
-        reach = typical(block.upper - block.lower)
-        if name in costs.coupled and 0 < RELATIVE * slope < ROUNDING * curvature * reach:
-            return (
-                f"the objective's quadratic terms reach about {curvature * reach * reach:.0e}, so "
-                f"its linear terms, of about {slope * reach:.0e}, are lost in rounding: "
-                "standardize the data, or lower the parameters that make those terms so large"
-            )
-    return None

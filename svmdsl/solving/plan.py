@@ -71,7 +71,6 @@ class Route:
 class Plan:
     """The routes for a problem, in the order in which they are tried."""
 
-    problem: Problem
     first: Route
     later: tuple[Route, ...] = ()
 
@@ -80,11 +79,11 @@ def plan(problem: Problem, solver: str) -> Plan:
     """Return the routes for a problem. A named solver that cannot take the first route is
     refused."""
     written = Chain(problem).exhausting(rewrites.KERNELS)
-    found = Plan(problem, Route(written, solver))
+    found = Plan(Route(written, solver))
     for tentative, sequels in rewrites.TENTATIVE.items():
         if (opening := written.then(tentative)) is not written:
             later = [Route(written.then(each), solver, frozenset({"optimal"})) for each in sequels]
-            found = Plan(problem, Route(opening, solver), (*later, Route(written, solver, SOLVED)))
+            found = Plan(Route(opening, solver), (*later, Route(written, solver, SOLVED)))
             break
     if solver.lower() != "auto":
         _check_taken(backends.find(solver), found.first)

@@ -17,9 +17,6 @@ FLATTEST = 1e-12
 """The x at which the second derivative of `|x|^p` is taken in place of 0, where it has none if p <
 2."""
 
-STEEPEST = 1e100
-"""The value that stands for the ratio x/y where y is 0."""
-
 
 class Cone(ABC):
     """A kind of convex cone: `head >= f(tail)`, with f convex and `f(λ·tail) == λ·f(tail)`. A point
@@ -119,13 +116,3 @@ def by_cone(s: Array, owners: Array) -> csr_array:
     """Return a column for each cone, which holds that cone's entries of s."""
     kept, count = np.flatnonzero(s), len(s) - len(owners)
     return csr_array((s[kept], (kept, np.append(np.arange(count), owners)[kept])), (len(s), count))
-
-
-def ratio(x: Array, y: Array) -> Array:
-    """Return x/y, kept finite where y is not positive."""
-    return x / np.maximum(y, np.maximum(np.abs(x) / STEEPEST, np.finfo(float).tiny))
-
-
-def logarithm(m: Array) -> Array:
-    """Return the logarithm, kept finite at 0 so that `m * logarithm(m)` is 0 there."""
-    return np.log(np.maximum(m, np.finfo(float).tiny))

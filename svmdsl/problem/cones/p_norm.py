@@ -1,4 +1,4 @@
-"""The cone `head >= ‖tail‖_p`, for 1 < p < ∞."""
+"""The cone `head >= ‖tail‖_p`, for 1 < p < ∞, and its commonest case, the second-order cone."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from svmdsl.problem.cones.base import FLATTEST, Cone, by_cone, heads_and_tails
-from svmdsl.problem.cones.standard import Standard, entries, non_negative, triples
+from svmdsl.problem.cones.base import FLATTEST, Cone, by_cone, heads_and_tails, tail_norms
+from svmdsl.problem.cones.standard import Standard, entries, triples
 from svmdsl.problem.feature import Feature
 from svmdsl.problem.operators import Array, Sparse
 
@@ -68,8 +68,9 @@ class PNorm(Cone):
     def standard(self, count: int, owners: Array) -> list[Standard]:
         """Write the cone as `z >= |tail|^p / head^(p - 1)` for each entry, and `head >= Σ z`."""
         heads, tails, z = entries(count, owners, len(owners))
+        totals = heads - Sparse.adding(owners, count).matrix @ z
         powers = triples("power", z, heads[owners], tails, exponent=1 / self.p)
-        return [non_negative(heads - Sparse.adding(owners, count).matrix @ z), powers]
+        return [Standard("nonnegative", totals, np.array([count])), powers]
 
     def _units(self, s: Array, owners: Array, p: float, near: float) -> Array:
         """Return each tail divided by its norm, or 0 where the norm is at most `near`."""
@@ -80,3 +81,21 @@ class PNorm(Cone):
         """Return a column for each cone, which holds the gradient of its tail's norm."""
         units, heads = self._units(s, owners, p, near), np.zeros(len(s) - len(owners))
         return by_cone(np.append(heads, np.sign(units) * np.abs(units) ** (p - 1)), owners)
+
+
+class SecondOrder(PNorm):
+    """The cone of the Euclidean norm, which is its own dual, and which solvers take as it is."""
+
+    feature = Feature.CONES
+    constant = "SECOND_ORDER"
+
+    def norms(self, s: Array, owners: Array, p: float) -> Array:
+        return tail_norms(s, owners)
+
+    def standard(self, count: int, owners: Array) -> list[Standard]:
+        cones = np.append(np.arange(count), owners)
+        rows = entries(len(cones), owners[:0])[0][np.argsort(cones, kind="stable")]
+        return [Standard("second-order", rows, np.bincount(cones))]
+
+
+SECOND_ORDER = SecondOrder(2.0)

@@ -38,8 +38,3 @@ def triples(name: str, *parts: csr_array, exponent: float | None = None) -> Stan
     count = parts[0].shape[0]
     order = np.arange(3 * count).reshape(3, count).T.ravel()
     return Standard(name, sparse.vstack(parts, format="csr")[order], np.full(count, 3), exponent)
-
-
-def non_negative(rows: csr_array) -> Standard:
-    """Return the constraint that these rows are not negative."""
-    return Standard("nonnegative", rows, np.array([rows.shape[0]]))

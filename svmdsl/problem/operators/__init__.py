@@ -1,10 +1,9 @@
 """One interface for matrices that are dense, sparse, diagonal, or made from a kernel that is not
 formed."""
 
-from svmdsl.problem.operators.base import Array, Operator, chunks
+from svmdsl.problem.operators.base import Array, Dense, Diagonal, Operator, Sparse, chunks
 from svmdsl.problem.operators.kernel import Kernel
 from svmdsl.problem.operators.pairwise.gram import Gram, sharing_grams
-from svmdsl.problem.operators.stored import Dense, Diagonal, Sparse
 from svmdsl.shifted import as_dense
 
 __all__ = [

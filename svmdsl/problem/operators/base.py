@@ -1,10 +1,11 @@
-"""The interface of a matrix, however it is stored."""
+"""The interface of a matrix, and the matrices whose entries are stored: sparse, diagonal and dense
+ones."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -19,6 +20,14 @@ INDEFINITE = 1e-10
 """A matrix counts as semidefinite if, with its diagonal scaled to 1, it has no eigenvalue below
 minus this times √size."""
 
+ASYMMETRY = 1e-14
+"""The largest share by which two sums of the same products, taken in different orders, may
+differ."""
+
+NORMAL = 1e-40
+"""A number that is added to every entry before factorising. A narrow kernel's entries would
+otherwise become subnormal, which is very slow."""
+
 CACHE_ENTRIES = 1 << 17
 """A chunk of this many numbers stays in the processor's cache."""
 
@@ -30,14 +39,9 @@ def chunks(rows: int, width: int, entries: int = CACHE_ENTRIES) -> Iterator[slic
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
-def raised(values: Array, power: int) -> Array:
-    """Return `|values|^power`, which is 0 at 0 even for a power of 0."""
-    return np.abs(values) ** power if power else (values != 0).astype(float)
-
-
 class Operator(ABC):
-    """A matrix. The default methods work on its sparse form, and a subclass overrides those for
-    which it has a cheaper way."""
+    """A matrix. Each method here works on its sparse form, and a subclass overrides those for which
+    it has a cheaper way."""
 
     is_dense: ClassVar[bool] = False
     """Whether a product works through every entry, so that zeros save no work."""
@@ -50,45 +54,59 @@ class Operator(ABC):
     @abstractmethod
     def shape(self) -> tuple[int, int]: ...
 
-    @property
-    @abstractmethod
-    def stored(self) -> int:
-        """The number of entries that a product with the matrix works through."""
-
-    @abstractmethod
-    def dot(self, x: Array) -> Array:
-        """Return `self @ x`."""
-
-    @abstractmethod
-    def tdot(self, y: Array) -> Array:
-        """Return `self.T @ y`."""
-
-    @abstractmethod
-    def take(self, rows: Array | slice) -> Operator:
-        """Return the matrix of these rows."""
-
-    @abstractmethod
-    def scaled(self, by: Array | float) -> Operator:
-        """Return the matrix with each row multiplied by its entry of `by`."""
-
-    @abstractmethod
-    def transposed(self) -> Operator: ...
-
-    @abstractmethod
-    def mapped(self, function: Callable[[Array], Array]) -> Operator:
-        """Return the matrix with the function applied to every entry. The function must map 0 to
-        0."""
-
     @abstractmethod
     def sparse(self) -> csr_array: ...
 
-    @abstractmethod
+    @property
+    def stored(self) -> int:
+        """The number of entries that a product with the matrix works through."""
+        return self.shape[0] * self.shape[1] if self.is_dense else self.sparse().nnz
+
+    def dot(self, x: Array) -> Array:
+        """Return `self @ x`."""
+        return self.sparse() @ x
+
+    def tdot(self, y: Array) -> Array:
+        """Return `self.T @ y`."""
+        return self.sparse().T @ y
+
+    def take(self, rows: Array | slice) -> Operator:
+        """Return the matrix of these rows."""
+        return Sparse(self.sparse()[rows])
+
+    def scaled(self, by: Array | float) -> Operator:
+        """Return the matrix with each row multiplied by its entry of `by`."""
+        if _is_one(by):
+            return self
+        self.sparse().sum_duplicates()
+        factors = np.repeat(by, np.diff(self.sparse().indptr)) if np.ndim(by) else by
+        return self.mapped(lambda values: values * factors)
+
+    def transposed(self) -> Operator:
+        return Sparse(self.sparse().T.tocsr())
+
+    def mapped(self, function: Callable[[Array], Array]) -> Operator:
+        """Return the matrix with the function applied to every entry. The function must map 0 to
+        0."""
+        old = self.sparse()
+        old.sum_duplicates()  # or SciPy would later sort the shared indices for only one of the two
+        return Sparse(csr_array((function(old.data), old.indices, old.indptr), old.shape))
+
     def __matmul__(self, other: Operator) -> Operator:
         """Return the matrix product, which is dense only if one of its factors is."""
+        if other.is_lazy:
+            return other.after(self)
+        if isinstance(other, Dense):
+            reserve(self.shape[0] * other.shape[1])
+            return Dense.of((self @ Diagonal(other.scale)).sparse() @ other.matrix)
+        if isinstance(other, Diagonal):
+            same = np.all(other.values == 1) and self.sparse().data.all()
+            return self if same else Sparse(self.sparse() @ diags_array(other.values, format="csr"))
+        return Sparse(self.sparse() @ other.sparse())
 
-    @abstractmethod
     def __add__(self, other: Operator) -> Operator:
         """Return the sum, which is dense only if one of its terms is."""
+        return other + self if other.is_dense else Sparse(self.sparse() + other.sparse())
 
     def diagonal(self) -> Array:
         return self.sparse().diagonal()
@@ -125,15 +143,15 @@ class Operator(ABC):
 
     def row_counts(self) -> Array:
         """Return the number of non-zero entries in each row."""
-        return self.mapped(partial(raised, power=0)).dot(np.ones(self.shape[1]))
+        return self.mapped(lambda values: 1.0 * (values != 0)).dot(np.ones(self.shape[1]))
 
     def column_squares(self) -> Array:
         """Return the sum of the squares of each column."""
-        return self.power_tdot(np.ones(self.shape[0]), 2)
+        return self.mapped(np.square).tdot(np.ones(self.shape[0]))
 
-    def power_tdot(self, y: Array, power: int = 1) -> Array:
-        """Return `(|self|^power).T @ y`. A power of 0 counts the non-zero entries."""
-        return self.mapped(partial(raised, power=power)).tdot(y)
+    def power_tdot(self, y: Array) -> Array:
+        """Return `|self|.T @ y`."""
+        return self.mapped(np.abs).tdot(y)
 
     def absolute_dot(self, x: Array) -> Array:
         """Return `|self| @ |x|`."""
@@ -148,10 +166,6 @@ class Operator(ABC):
     def is_diagonal(self) -> bool:
         """Return whether a square matrix is zero off its diagonal."""
         return bool(self.row_counts().sum() == np.count_nonzero(self.diagonal()))
-
-    def doubled_symmetric_part(self) -> Operator:
-        """Return `self + self.T`."""
-        return self + self.transposed()
 
     def is_semidefinite(self) -> bool:
         """Return whether a symmetric matrix is semidefinite, to within rounding."""
@@ -173,3 +187,213 @@ class Operator(ABC):
         except RuntimeError:
             return False
         return bool(np.all(lu.U.diagonal() > 0) and np.all(lu.perm_r == lu.perm_c))
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse(Operator):
+    """A sparse matrix, stored as compressed rows."""
+
+    matrix: csr_array
+
+    @staticmethod
+    def selecting(columns: Array, width: int) -> Sparse:
+        """Return the matrix whose row i picks entry `columns[i]` of a vector."""
+        parts = np.ones(len(columns)), columns, np.arange(len(columns) + 1)
+        return Sparse(csr_array(parts, shape=(len(columns), width)))
+
+    @staticmethod
+    def adding(owners: Array, height: int) -> Sparse:
+        """Return the matrix that adds entry i of a vector into row `owners[i]`."""
+        return Sparse(Sparse.selecting(owners, height).matrix.T.tocsr())
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    def sparse(self) -> csr_array:
+        return self.matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Diagonal(Operator):
+    """A square matrix that is zero off its diagonal."""
+
+    values: Array
+
+    @staticmethod
+    def identity(size: int) -> Diagonal:
+        return Diagonal(np.ones(size))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.values), len(self.values)
+
+    @property
+    def stored(self) -> int:
+        return len(self.values)
+
+    def dot(self, x: Array) -> Array:
+        return self.values * x
+
+    def tdot(self, y: Array) -> Array:
+        return self.values * y
+
+    def take(self, rows: Array | slice) -> Operator:
+        picked = np.arange(len(self.values))[rows] if isinstance(rows, slice) else rows
+        return Sparse.selecting(picked, len(self.values)).scaled(self.values[picked])
+
+    def scaled(self, by: Array | float) -> Diagonal:
+        return self if _is_one(by) else Diagonal(self.values * by)
+
+    def transposed(self) -> Diagonal:
+        return self
+
+    def mapped(self, function: Callable[[Array], Array]) -> Diagonal:
+        return Diagonal(function(self.values))
+
+    def diagonal(self) -> Array:
+        return self.values
+
+    def sparse(self) -> csr_array:
+        places = np.arange(len(self.values) + 1)
+        return csr_array((self.values.copy(), places[:-1].copy(), places), self.shape)
+
+    def __matmul__(self, other: Operator) -> Operator:
+        return other.scaled(self.values)
+
+    def __add__(self, other: Operator) -> Operator:
+        return Diagonal(self.values + other.values) if isinstance(other, Diagonal) else other + self
+
+    def row_range(self) -> tuple[Array, Array]:
+        return np.minimum(self.values, 0), np.maximum(self.values, 0)
+
+    def is_zero(self) -> bool:
+        return not self.values.any()
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Operator):
+    """The dense matrix `diag(scale) @ matrix`. The scale is kept apart so that `y * X` needs no
+    copy of X."""
+
+    matrix: Array
+    scale: Array
+
+    is_dense = True
+
+    @staticmethod
+    def of(matrix: Array) -> Dense:
+        return Dense(matrix, np.ones(len(matrix)))
+
+    @staticmethod
+    def row(values: Array) -> Dense:
+        return Dense.of(values[None, :])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape[0], self.matrix.shape[1]
+
+    def dot(self, x: Array) -> Array:
+        if len(x) == 1:  # as for an intercept, where BLAS is slow
+            return self.scale * (self.matrix[:, 0] * x[0])
+        return self.scale * (self.matrix @ x)
+
+    def tdot(self, y: Array) -> Array:
+        return (self.scale * y) @ self.matrix
+
+    def take(self, rows: Array | slice) -> Dense:
+        return Dense(self.matrix[rows], self.scale[rows])
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        return self.scale[rows, None] * self.matrix[np.ix_(rows, columns)]
+
+    def scaled(self, by: Array | float) -> Dense:
+        return self if _is_one(by) else Dense(self.matrix, self.scale * by)
+
+    def transposed(self) -> Dense:
+        if _is_constant(self.scale):
+            return Dense(self.matrix.T, np.full(self.shape[1], self.scale[0]))
+        return Dense.of(self.dense().T)
+
+    def mapped(self, function: Callable[[Array], Array]) -> Dense:
+        return Dense.of(function(self.dense()))
+
+    def diagonal(self) -> Array:
+        return self.scale * np.diagonal(self.matrix)
+
+    def dense(self) -> Array:
+        return self.scale[:, None] * self.matrix
+
+    def sparse(self) -> csr_array:
+        height, width = self.shape
+        kind = np.int32 if self.stored < 2**31 else np.int64
+        columns = np.tile(np.arange(width, dtype=kind), height)
+        starts = np.arange(height + 1, dtype=kind) * width
+        # SciPy's own conversion, by way of coordinates, takes five times as long.
+        matrix = csr_array((self.dense().ravel(), columns, starts), self.shape)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def __matmul__(self, other: Operator) -> Operator:
+        if isinstance(other, Diagonal):
+            by = other.values
+            return self.scaled(by[0]) if _is_constant(by) else Dense(self.matrix * by, self.scale)
+        if other.is_lazy:
+            return other.after(self)
+        reserve(self.shape[0] * other.shape[1])
+        if isinstance(other, Dense):
+            return Dense((self.matrix * other.scale) @ other.matrix, self.scale)
+        return Dense(self.matrix @ other.sparse(), self.scale)
+
+    def __add__(self, other: Operator) -> Operator:
+        if other.is_lazy:
+            return other + self
+        if isinstance(other, Dense) and self.matrix is other.matrix:
+            return Dense(self.matrix, self.scale + other.scale)
+        return Dense.of(self.dense() + other.dense())
+
+    def row_range(self) -> tuple[Array, Array]:
+        low = self.scale * self.matrix.min(axis=1, initial=0)
+        high = self.scale * self.matrix.max(axis=1, initial=0)
+        return np.minimum(low, high), np.maximum(low, high)
+
+    def row_counts(self) -> Array:
+        return np.count_nonzero(self.matrix, axis=1) * (self.scale != 0)
+
+    def is_zero(self) -> bool:
+        # Nearly always, the first few rows settle it.
+        parts = chunks(*self.shape, 1 << 14)
+        return not self.scale.any() or not any(self.take(rows).dense().any() for rows in parts)
+
+    def is_symmetric(self) -> bool:
+        """Return whether a square matrix is symmetric, to within rounding."""
+        root = np.sqrt(np.abs(self.diagonal()))
+        for rows in chunks(*self.shape):
+            skew = self.take(rows).dense() - self.matrix[:, rows].T * self.scale
+            if not np.all(np.abs(skew) <= ASYMMETRY * root[rows, None] * root):
+                return False
+        return True
+
+    def _is_definite(self, scale: Array, lift: float) -> bool:
+        from scipy.linalg import lapack
+
+        unit = self.scaled(scale).unit(scale)
+        unit[np.diag_indices(len(unit))] += lift
+        return lapack.dpotrf(unit.T, lower=1, overwrite_a=1, clean=0)[1] == 0
+
+    def unit(self, scale: Array) -> Array:
+        """Return a copy of the entries with each column scaled, for LAPACK to factorise in
+        place."""
+        reserve(self.stored)
+        unit = self.dense()
+        unit *= scale
+        unit += NORMAL
+        return unit
+
+
+def _is_one(factor: Array | float) -> bool:
+    return not np.ndim(factor) and bool(factor == 1)
+
+
+def _is_constant(values: Array) -> bool:
+    return bool(len(values) and np.all(values == values[0]))

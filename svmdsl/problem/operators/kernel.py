@@ -7,44 +7,42 @@ is semidefinite. A method that needs the entries forms them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from svmdsl.problem.operators.base import Array, Operator
+from svmdsl.problem.operators.base import Array, Dense, Diagonal, Operator
 from svmdsl.problem.operators.pairwise.gram import Gram
-from svmdsl.problem.operators.stored import Dense, Diagonal
 from svmdsl.problem.tolerances import ROUNDING
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """The matrix `left @ gram @ right`. The sides are nearly always diagonal or sparse: they scale
-    by the labels, pick a class's coefficients, or subtract two blocks as regression does."""
+    """The matrix `left @ gram @ right`. The sides are stored, and nearly always diagonal or
+    sparse: they scale by the labels, pick a class's coefficients, or subtract two blocks."""
 
     left: Operator
     gram: Gram
     right: Operator
 
-    @cached_property
     def is_zero(self) -> bool:
-        """Whether either side is 0. A kernel that happens to be 0 everywhere is not looked for."""
+        """Return whether either side is 0. A kernel that is 0 everywhere is not looked for."""
         return self.left.is_zero() or self.right.is_zero()
 
     @property
     def weight(self) -> float | None:
         """The number c, if this term is `c * right.T @ gram @ right`, and otherwise None."""
-        return 0.0 if self.is_zero else _ratio(self.right.transposed(), self.left)
+        return 0.0 if self.is_zero() else _ratio(self.right.transposed(), self.left)
 
     def transposed(self) -> Term:
         return Term(self.right.transposed(), self.gram.transposed, self.left.transposed())
 
     def formed(self) -> Operator:
-        return self.left.formed() @ Dense.of(self.gram.dense()) @ self.right.formed()
+        return self.left @ Dense.of(self.gram.dense()) @ self.right
 
     def dot(self, x: Array) -> Array:
         return self.left.dot(self.gram.dot(self.right.dot(x)[:, None])[:, 0])
@@ -73,17 +71,8 @@ class Kernel(Operator):
         return self.terms[0].left.shape[0], self.terms[0].right.shape[1]
 
     @property
-    def stored(self) -> int:
-        return self.shape[0] * self.shape[1]
-
-    @property
     def grams(self) -> list[Gram]:
-        inner = [gram for side in self._sides if isinstance(side, Kernel) for gram in side.grams]
-        return [*(term.gram for term in self.terms), *inner]
-
-    @property
-    def _sides(self) -> list[Operator]:
-        return [side for term in self.terms for side in (term.left, term.right)]
+        return [term.gram for term in self.terms]
 
     @property
     def _parts(self) -> list[Term | Operator]:
@@ -118,13 +107,15 @@ class Kernel(Operator):
 
     def __matmul__(self, other: Operator) -> Operator:
         if other.is_lazy:
-            return other.after(self)
+            return other.after(self.formed())
         return self._with(lambda term: replace(term, right=term.right @ other), lambda e: e @ other)
 
     def __add__(self, other: Operator) -> Operator:
         terms, rest = (other.terms, other.rest) if isinstance(other, Kernel) else ((), other)
         rests = [each for each in (self.rest, rest) if each is not None]
-        return Kernel(_merged(self.terms, terms), reduce(add, rests) if rests else None)
+        merged = reduce(_merged, terms, self.terms)
+        kept = tuple(term for term in merged if not term.is_zero()) or merged[:1]
+        return Kernel(kept, reduce(add, rests) if rests else None)
 
     def formed(self) -> Operator:
         self.terms[0].gram.reserve(self.stored)
@@ -155,11 +146,11 @@ class Kernel(Operator):
         grams = (gram.squared for gram in self.grams)
         if not all(np.isfinite(g.dense() if g.is_small else g.diagonal).all() for g in grams):
             return False
-        return all(each.is_finite() for each in filter(None, [*self._sides, self.rest]))
+        sides = (side for term in self.terms for side in (term.left, term.right))
+        return all(each.is_finite() for each in filter(None, [*sides, self.rest]))
 
     def is_zero(self) -> bool:
-        zero = all(term.is_zero for term in self.terms)
-        return zero and (self.rest is None or self.rest.is_zero())
+        return all(each.is_zero() for each in self._parts)
 
     def is_diagonal(self) -> bool:
         return False
@@ -167,36 +158,25 @@ class Kernel(Operator):
     def is_plainly_semidefinite(self) -> bool:
         """Return whether each term is semidefinite by itself, and the rest too. Nothing is formed
         but a Gram matrix whose formula gives no proof."""
-        weights = [term.weight for term in self.terms]
-        if any(weight is None or weight < 0 for weight in weights):
+        if any((weight := term.weight) is None or weight < 0 for term in self.terms):
             return False
-        whole = all(term.gram.is_semidefinite for term in self.terms)
+        whole = all(gram.is_semidefinite for gram in self.grams)
         return whole and (self.rest is None or self.rest.is_semidefinite())
 
     def is_semidefinite(self) -> bool:
         return self.is_plainly_semidefinite() or self.formed().is_semidefinite()
 
 
-def _merged(terms: Iterable[Term], more: Iterable[Term]) -> tuple[Term, ...]:
-    """Return the terms of both sums. Two terms on one Gram matrix become one if they have a side in
-    common, up to a factor."""
-    kept, waiting = list(terms), list(more)
-    while waiting:
-        new = waiting.pop(0)
-        for old in (each for each in kept if each.gram.equals(new.gram)):
-            if (c := _ratio(old.right, new.right)) is not None:
-                joined = Term(old.left + new.left.scaled(c), old.gram, old.right)
-            elif (c := _ratio(old.left, new.left)) is not None:
-                joined = Term(old.left, old.gram, old.right + new.right.scaled(c))
-            else:
-                new = Term(new.left, old.gram, new.right)
-                continue
-            kept.remove(old)
-            waiting.insert(0, joined)
-            break
-        else:
-            kept.append(new)
-    return tuple(term for term in kept if not term.is_zero) or (kept[0],)
+def _merged(terms: tuple[Term, ...], new: Term) -> tuple[Term, ...]:
+    """Return the terms with one more. Two terms on one Gram matrix become one if they have a side
+    in common, up to a factor."""
+    for old in (each for each in terms if each.gram.equals(new.gram)):
+        others, new = tuple(each for each in terms if each is not old), replace(new, gram=old.gram)
+        if (c := _ratio(old.right, new.right)) is not None:
+            return _merged(others, replace(old, left=old.left + new.left.scaled(c)))
+        if (c := _ratio(old.left, new.left)) is not None:
+            return _merged(others, replace(old, right=old.right + new.right.scaled(c)))
+    return (*terms, new)
 
 
 def _ratio(a: Operator, b: Operator) -> float | None:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.problem.operators.base import Array
-from svmdsl.problem.operators.stored import Dense
+from svmdsl.problem.operators.base import Array, Dense
 from svmdsl.problem.tolerances import ROUNDING
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.limits import MAX_ENTRIES, reserve
-from svmdsl.problem.operators.base import Array, chunks
+from svmdsl.problem.operators.base import Array, Dense, chunks
 from svmdsl.problem.operators.pairwise.cholesky import Factor
 from svmdsl.problem.operators.pairwise.definite import Trait, proved
 from svmdsl.problem.operators.pairwise.formula import Pairwise, RowIndex, Tiles, places
@@ -23,7 +23,6 @@ from svmdsl.problem.operators.pairwise.held import MOST_HELD, HeldRows
 from svmdsl.problem.operators.pairwise.metrics import DotProducts
 from svmdsl.problem.operators.pairwise.polynomial import monomials
 from svmdsl.problem.operators.pairwise.triangle import Triangle
-from svmdsl.problem.operators.stored import Dense
 from svmdsl.problem.threads import for_each
 from svmdsl.problem.tolerances import ROUNDING
 
@@ -79,7 +78,7 @@ def sharing_grams(
         _SHARED.reset(token)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Gram:
     """The matrix whose entry (i, j) is the formula's value on rows i and j. `span` is the kernel's
     place in the model."""
@@ -89,7 +88,7 @@ class Gram:
     span: Span | None = None
     _products: list[tuple[Array, Array]] = field(default_factory=list, repr=False)
     """The last few x that the matrix multiplied, newest first, each with its product."""
-    _held: list[HeldRows] = field(default_factory=list, repr=False)
+    held: HeldRows | None = field(default=None, repr=False)
     """The store of its rows, if a method or the later fits of a sweep will use them."""
 
     @staticmethod
@@ -103,27 +102,22 @@ class Gram:
         if found := next((each for each in used if each.equals(gram)), None):
             return found
         used.append(found := next((each for each in earlier if each.equals(gram)), gram))
-        is_cheap = found._held or found.is_linear
+        is_cheap = found.held or found.is_linear
         if sum(each.size for each in used) <= room and not is_cheap and found.is_symmetric:
-            found._held.append(HeldRows.of(found.formula, shape[0]))
+            found.held = HeldRows.of(found.formula, shape[0])
         return found
-
-    @property
-    def held(self) -> HeldRows | None:
-        """The store of the matrix's rows, if it has one."""
-        return self._held[0] if self._held else None
 
     def holding_rows(self, share: float = 1.0) -> Gram:
         """Return this symmetric matrix with a store for its rows, if that needs no more than this
         share of the room. A new store lasts only as long as the matrix that is returned, but the
         two share their products."""
-        if self._held or self.size > share * MOST_HELD:
+        if self.held or self.size > share * MOST_HELD:
             return self
-        return replace(self, _held=[HeldRows.of(self.formula, self.shape[0])])
+        return replace(self, held=HeldRows.of(self.formula, self.shape[0]))
 
     def release_rows(self) -> None:
         """Free the rows that were held for later fits."""
-        self._held.clear()
+        self.held = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the formula, and nothing that was worked out from it."""
@@ -140,7 +134,7 @@ class Gram:
     @property
     def _is_formed(self) -> bool:
         """Whether products use the whole matrix: it is small, and none of its rows are held."""
-        return self.is_small and not (self._held and self._held[0].count)
+        return self.is_small and not (self.held and self.held.count)
 
     @property
     def is_linear(self) -> bool:
@@ -255,7 +249,7 @@ class Gram:
             return self.features @ (self.features.T @ x)
         if self._is_formed and not self._products:
             return self._formed @ x
-        base, rest, least = np.zeros(()), x, SMALL if self._held else 0
+        base, rest, least = np.zeros(()), x, SMALL if self.held else 0
         for old, product in self._products:
             if old.shape == x.shape and np.count_nonzero(rest) * len(x) > least:
                 top = np.argmax(np.abs(old))
@@ -269,7 +263,7 @@ class Gram:
         used = np.flatnonzero(rest.reshape(len(rest), -1).any(axis=1))
         if base.ndim and not len(used):
             return base
-        if len(used) > MOSTLY * len(x) and self.is_symmetric and not (self._held or self.is_linear):
+        if len(used) > MOSTLY * len(x) and self.is_symmetric and not (self.held or self.is_linear):
             total = base + Triangle(self.formula, self.shape).dot(rest, deadline)
         else:
             total = base + self.partial_dot(slice(None), used, rest[used], float, deadline)
@@ -291,9 +285,9 @@ class Gram:
             return self._formed[rows][:, columns] @ weights
         if isinstance(self.formula, DotProducts):
             return self.formula.left[rows] @ (weights.T @ self.formula.right[columns]).T
-        for held in self._held:
-            held.add(columns, deadline)
-            return held.combined(columns, weights)[rows]
+        if self.held:
+            self.held.add(columns, deadline)
+            return self.held.combined(columns, weights)[rows]
         if dtype != np.float64 and self._may_overflow:
             dtype = np.float64
         height, weights = len(places(rows, self.shape[0])), weights.astype(dtype)
@@ -365,9 +359,7 @@ def _shares(height: int, width: int) -> list[slice]:
 
 def is_semidefinite_matrix(matrix: Array) -> bool:
     """Return whether a dense matrix is symmetric and semidefinite, to within rounding."""
-    whole = Dense.of(matrix)
-    doubled = whole.doubled_symmetric_part()
-    return isinstance(doubled, Dense) and doubled.matrix is matrix and whole.is_semidefinite()
+    return Dense.of(matrix).is_symmetric() and Dense.of(matrix).is_semidefinite()
 
 
 @dataclass(frozen=True, eq=False)
