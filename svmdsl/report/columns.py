@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-from svmdsl.language import tree
 from svmdsl.language.tree import Task
 from svmdsl.report.scores import scored_classes
 from svmdsl.report.text import duration, number, percent
 from svmdsl.results.named_metrics import BALANCED
 from svmdsl.results.validation import UNFINISHED
-from svmdsl.study import Row, Run, Study
+from svmdsl.study import Run, Study
 from svmdsl.study.criterion import Criterion
-from svmdsl.study.runs import result_of
 from svmdsl.wording import listing
 
 figure = partial(number, digits=4)
@@ -32,7 +30,7 @@ class Column:
     """The name in a frame or a CSV file, which hold only columns that have one."""
     heading: str | None
     """The heading in the text and the page, which show only columns that have one."""
-    value: Callable[[Row], Any]
+    value: Callable[[Run], Any]
     show: Callable[[Any], str] = str
     """The function that writes a value. With `str`, the column holds words and is set left."""
     meaning: str | None = None
@@ -79,10 +77,10 @@ class MetricColumns:
         is_share = self.show is percent or (_SHARES.fullmatch(self.name) and not self.is_own)
         return (0, 1) if is_share else (0 if self.name == "rmse" else -math.inf, math.inf)
 
-    def is_chief(self, row: Row) -> bool:
+    def is_chief(self, row: Run) -> bool:
         if not row.metrics:
             return row.task in self.tasks
-        is_own = row.metrics[0] in _own_scores(row)
+        is_own = row.metrics[0] in row.own_scores
         return row.metrics[0] == (self.key if is_own else self.key or self.name)
 
     def columns(self) -> Iterator[Column]:
@@ -98,7 +96,7 @@ class MetricColumns:
         yield scored(f"cv_{name}", None, lambda r: getattr(score.of_folds(r.cv), "mean", None))
         yield scored(f"cv_{name}_std", None, lambda r: getattr(score.of_folds(r.cv), "std", None))
 
-    def over_folds(self, row: Row) -> str | None:
+    def over_folds(self, row: Run) -> str | None:
         """Write the mean and the deviation over the folds, or how many folds failed."""
         if found := self.criterion.of_folds(row.cv):
             std = f"{100 * found.std:4.1f}" if self.show is percent else f" {number(found.std, 2)}"
@@ -123,7 +121,7 @@ def metrics(study: Study) -> list[MetricColumns]:
     """List the metrics that were asked for, the models' own scores, and then the usual metrics."""
     usual = {each.name: each for each in METRICS}
     own = {}
-    for key in dict.fromkeys(name for run in study.runs for name in _own_scores(run)):
+    for key in dict.fromkeys(name for run in study.runs for name in run.own_scores):
         name = f"score_{key}" if key in usual else key
         own[key] = MetricColumns(name, name, figure, f"The model's score {key}", (), key, True)
     asked = dict.fromkeys(name for row in study.rows for name in row.metrics)
@@ -152,44 +150,36 @@ def ranking_metric(study: Study) -> MetricColumns:
     return next(found, None) or _scorer(name, study)
 
 
-def _own_scores(row: Row) -> list[str]:
-    return [s.name for s in row.result.program.all(tree.Score)] if isinstance(row, Run) else []
-
-
 def _at(*names: str) -> Callable[[Any], Any]:
     """Follow some attributes from a row. It gives None if one is missing, as a run's fit may be."""
     return lambda row: reduce(lambda held, name: getattr(held, name, None), names, row)
-
-
-def _of_run(value: Callable[[Run], Any]) -> Callable[[Row], Any]:
-    return lambda row: value(row) if isinstance(row, Run) else None
 
 
 def _keys(study: Study) -> Iterator[Column]:
     """Give the columns that say which row is which."""
 
     def solver_if_several(run: Run) -> str | None:
-        answered = run.result.solver
-        if len(study.solvers_asked) > 1:
+        answered = None if run.baseline else run.result.solver
+        if answered and len(study.solvers_asked) > 1:
             return answered if run.solver == answered else f"{run.solver}: {answered}"
         return answered if len(study.solvers_used) > 1 else None
 
-    def parameter(name: str) -> Column:
-        heading = name if any(name in run.varied for run in study.runs) else None
-        value = _of_run(lambda run: run.result.params.get(name))
-        show = study.texts[name].__getitem__
-        return Column(name, heading, value, show, dtype=float, key=True, parameter=True)
+    def setting(name: str, run: Run) -> float | None:
+        return None if run.baseline else run.result.params.get(name)
+
+    def target(run: Run) -> str | None:
+        return run.match.target if run.match and run.match.among_several else None
 
     yield Column("dataset", "data", _at("dataset"), key=True)
-    yield Column("model", "model", lambda row: result_of(row).model, always=True, key=True)
+    yield Column("model", "model", _at("result", "model"), always=True, key=True)
     yield Column("kernel", "kernel", _at("result", "kernel"), key=True)
-    yield from map(parameter, study.texts)
-    target = _of_run(
-        lambda run: run.match.target if run.match and run.match.among_several else None
-    )
+    for name, texts in study.texts.items():
+        heading = name if any(name in run.varied for run in study.runs) else None
+        value = partial(setting, name)
+        yield Column(name, heading, value, texts.__getitem__, dtype=float, key=True, parameter=True)
     yield Column("matched_to", "for", target, key=True)
-    yield Column(None, "solver", _of_run(solver_if_several), key=True)
-    yield Column("solver", None, lambda row: result_of(row).solver, always=True)
+    yield Column(None, "solver", solver_if_several, key=True)
+    yield Column("solver", None, _at("result", "solver"), always=True)
 
 
 def _of_solve(study: Study) -> Iterator[Column]:
@@ -222,18 +212,17 @@ def columns(study: Study, alone: bool = False) -> Iterator[Column]:
     yield from _of_solve(study)
     for metric in metrics(study):
         yield from metric.columns()
-    scored = _of_run(lambda run: next(iter(one_class_metrics(run).values()), None))
-    yield Column("scored_class", None, scored)
+    yield Column("scored_class", None, lambda r: next(iter(one_class_metrics(r).values()), None))
     yield Column("cv_failed_folds", None, lambda r: r.cv and len(r.cv.failed), dtype="Int64")
     if not alone:
         yield Column("best", None, study.is_best, dtype=bool)
         yield Column("rank", None, study.rank, dtype=float)
         yield Column("hyperplane", None, study.plane_of.get, dtype="Int64")
-        to_first = _of_run(lambda run: study.angle(run, next(iter(study.plane_of), run)))
-        yield Column("angle_to_first", None, to_first, dtype=float)
+        first = next(iter(study.plane_of), None)
+        yield Column("angle_to_first", None, lambda r: first and study.angle(r, first), dtype=float)
     heading = "fit" if study.baselines else "time"
     meaning = "The time to fit. For a model, that is compiling, solving and checking."
     yield Column("fit_seconds", heading, _at("fit_seconds"), duration, meaning, float)
     meaning = "The time to predict the test rows, or the training rows if there are none."
     yield Column("predict_seconds", "predict", _at("predict_seconds"), duration, meaning, float)
-    yield Column("reason", None, lambda row: result_of(row).reason)
+    yield Column("reason", None, _at("result", "reason"))

@@ -206,11 +206,10 @@ def _failures(study: Study) -> Iterator[str]:
 
     for remark, runs in tagged(study.runs, reason).items():
         yield f"{_subject(study, runs)} {remark.removesuffix('.')}."
-    yield from (f"{each.name} failed: {each.reason}." for each in study.baselines if each.reason)
-    for why, runs in tagged(study.runs, lambda run: _why_no_score(run.cv)).items():
+    for each in (each for each in study.baselines if each.result.reason):
+        yield f"{each.name} failed: {each.result.reason}."
+    for why, runs in tagged(study.rows, lambda row: _why_no_score(row.cv)).items():
         yield f"{_subject(study, runs, 'has', 'have')} no cv score: {why}."
-    for each in study.baselines:
-        yield from (f"{each.name} has no cv score: {why}." for why in _why_no_score(each.cv))
     yield from lines(study, _warnings, "warning: ")
     if study.interrupted:
         left = study.unfinished

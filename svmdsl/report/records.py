@@ -9,10 +9,9 @@ from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.fitting.plans import Explanation
 from svmdsl.report.plain import parts_of, plain
-from svmdsl.results import Result
-from svmdsl.study import Row, Run, Study
+from svmdsl.results import Fit, Result, Validation
+from svmdsl.study import Run, Study
 from svmdsl.study.ranks import Ranking
-from svmdsl.study.runs import result_of
 
 ANGLES = 100
 """A run's angles are to this many of the first hyperplanes."""
@@ -42,24 +41,21 @@ def of_explanation(found: Explanation) -> Record:
     return plain(record | {"data": found.data and _of_data(found.data, found.data.notes)})
 
 
-def _of_row(row: Row, study: Study, alone: bool) -> Record:
-    """Write a run or a baseline, which has only some of a result's parts."""
-    result, timed = result_of(row), {"compile": None, "solve": row.fit_seconds, "certify": None}
+def _of_row(row: Run, study: Study, alone: bool) -> Record:
+    result = row.result
     file = None if result.data.name == IN_MEMORY else PurePath(result.data.name).stem
     return {
         "dataset": row.dataset or file,
         **parts_of(result, "model", "kernel", "solver", "params"),
         "data": _of_data(result.data, result.notes + (study.notes if row.cv else ())),
-        "status": result.status if isinstance(row, Run) else None,
-        "objective": getattr(result, "objective", None),
-        "warnings": getattr(result, "warnings", ()),
-        **parts_of(result, "bound", "bound_source", "violation"),
+        "status": None if row.baseline else result.status,
+        **parts_of(result, "objective", "warnings", "bound", "bound_source", "violation"),
         **parts_of(result, "conflict", "overlap", "ray", "stages"),
-        **{name: getattr(result, name, None) or None for name in ("variables", "norms", "duals")},
-        "pairs": [parts_of(each, *_OF_PAIR) for each in getattr(result, "pairs", ()) or ()] or None,
-        "fit": _of_fit(row),
+        **{name: getattr(result, name) or None for name in ("variables", "norms", "duals")},
+        "pairs": result.pairs and [parts_of(each, *_OF_PAIR) for each in result.pairs],
+        "fit": result.fit and _of_fit(result.fit, row.cv),
         "cv": row.cv and parts_of(row.cv, *_OF_FOLDS),
-        "seconds": getattr(result, "seconds", timed),
+        "seconds": dict.fromkeys(("compile", "solve", "certify")) | dict(result.seconds),
         **({} if alone else _relations(row, study)),
         **parts_of(row, "fit_seconds", "predict_seconds"),
         "reason": result.reason,
@@ -82,36 +78,31 @@ def _of_data(data: Dataset, notes: Sequence[str]) -> Record:
     }
 
 
-def _of_fit(row: Row) -> Record | None:
-    fit = row.result.fit if isinstance(row, Run) else None
-    if fit is None and isinstance(row, Run):
-        return None
+def _of_fit(fit: Fit, cv: Validation | None) -> Record:
     return {
-        **parts_of(fit, *_OF_FIT),
-        "train_accuracy": row.train and row.train.accuracy,
-        "test_accuracy": row.test and row.test.accuracy,
-        "cv_accuracy": row.cv and row.cv.accuracy and row.cv.accuracy.mean,
-        **parts_of(row, "train", "test"),
+        **parts_of(fit, *_OF_FIT, "train_accuracy", "test_accuracy"),
+        "cv_accuracy": cv and cv.accuracy and cv.accuracy.mean,
+        **parts_of(fit, "train", "test"),
     }
 
 
-def _relations(row: Row, study: Study) -> Record:
+def _relations(row: Run, study: Study) -> Record:
     """Say how a row stands to the others."""
-    run, planes = row if isinstance(row, Run) else None, study.hyperplanes[:ANGLES]
+    planes = study.hyperplanes[:ANGLES]
     return {
         "name": row.name,
         "best": study.is_best(row),
         "rank": study.rank(row),
         "ranking": study.ranked and _of_ranking(row.label, study.ranked),
-        "tuned": run and run.tuned or None,
-        "baseline": run is None,
+        "tuned": row.tuned or None,
+        "baseline": bool(row.baseline),
         "refused": row.status == "refused",
         "hyperplane": study.plane_of.get(row),
         "function": next((k for k, group in enumerate(study.functions, 1) if row in group), None),
-        "match": run and run.match and parts_of(run.match, *_OF_MATCH),
-        "limit": run and run.limit,
+        "match": row.match and parts_of(row.match, *_OF_MATCH),
+        "limit": row.limit,
         "angles": [study.angle(row, each[0]) for each in planes] if row in study.plane_of else None,
-        "disagreement": run and study.disagreements.get(run.stem),
+        "disagreement": study.disagreements.get(row.stem),
     }
 
 

@@ -77,10 +77,10 @@ def method(study: Study) -> Iterator[str]:
         rows = "inside each fold, and again on all the" if study.cv else "on the training"
         yield f"tuned: {names} by {inner.folds} folds {rows} rows"
     if study.baselines:
-        read = study.baselines[0].data.describe()
+        read = study.baselines[0].result.data.describe()
         alike = [run for run in study.runs if run.result.data.describe() == read]
         on = ""
         if 0 < len(alike) < len(study.runs) and len(study.datasets) == 1:
             on = f" (on the data of {joined(study.briefly(alike))})"
-        methods = dict.fromkeys(f"{each.label} {each.method}" for each in study.baselines)
+        methods = dict.fromkeys(f"{each.label} {each.baseline}" for each in study.baselines)
         yield f"baselines: {'; '.join(methods)}{on}"

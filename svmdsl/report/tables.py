@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from svmdsl.report.columns import Column, MetricColumns, columns, figure, ranking_metric
 from svmdsl.report.text import NOTHING, Table, duration, number, percent
 from svmdsl.results.validation import UNFINISHED
-from svmdsl.study import Row, Run, Study
+from svmdsl.study import Run, Study
 from svmdsl.study.grids import Grid
 from svmdsl.study.ranks import Ranking
 from svmdsl.wording import short_numbers
@@ -25,13 +25,13 @@ Shown = dict[Column, list[str]]
 """Columns, each with its heading and then its cells."""
 
 
-def listed(study: Study) -> list[Row]:
+def listed(study: Study) -> list[Run]:
     """Give the rows to list one by one: those that are in no summary, and the best of a grid."""
     summarised = {run for grid in study.grids for row in grid.runs for run in row} - {*study.marked}
     return [] if study.ranking else [row for row in study.rows if row not in summarised]
 
 
-def of_rows(study: Study, rows: Sequence[Row]) -> Table | None:
+def of_rows(study: Study, rows: Sequence[Run]) -> Table | None:
     return _table(_shown(study, rows), lambda column: True) if rows else None
 
 
@@ -47,7 +47,7 @@ def fitted_to(study: Study, width: int) -> list[Table]:
     """Tabulate the runs, apart as the solves and the scores if one table would be too wide."""
     if not (rows := listed(study)):
         return []
-    shown, runs = _shown(study, rows), sum(isinstance(row, Run) for row in rows)
+    shown, runs = _shown(study, rows), sum(not row.baseline for row in rows)
     whole, scores = _table(shown, lambda c: True), _table(shown, lambda c: not c.of_solve)
     solves = _table(shown, lambda column: column.key or column.of_solve)
     solves = replace(solves, rows=solves.rows[: 1 + runs])
@@ -60,7 +60,7 @@ def legend(study: Study) -> dict[str, list[str]]:
     return {cells[0]: [c.meaning] for c, cells in _shown(study, study.rows).items() if c.meaning}
 
 
-def _shown(study: Study, rows: Sequence[Row]) -> Shown:
+def _shown(study: Study, rows: Sequence[Run]) -> Shown:
     found = {}
     for each in columns(study):
         if each.heading:
@@ -131,11 +131,11 @@ def over_datasets(study: Study, ranking: Ranking) -> Table:
     return Table(lines, caption=quantity(study), best=frozenset(best))
 
 
-def _score(study: Study, metric: MetricColumns, row: Row | None) -> str:
+def _score(study: Study, metric: MetricColumns, row: Run | None) -> str:
     """Write a method's cell for one data set. A method with no row there was interrupted."""
     if row is None:
         return UNFINISHED
-    if (score := study.score(row)) is None and isinstance(row, Run) and not row.result.solved:
+    if (score := study.score(row)) is None and not row.result.solved:
         return row.status
     return metric.over_folds(row) or metric.show(score)
 

@@ -2,7 +2,7 @@
 
 from svmdsl.study.comparison import Comparison
 from svmdsl.study.runner import Interrupted, compare
-from svmdsl.study.runs import Baseline, Row, Run
+from svmdsl.study.runs import Run
 from svmdsl.study.study import Study
 
-__all__ = ["Baseline", "Comparison", "Interrupted", "Row", "Run", "Study", "compare"]
+__all__ = ["Comparison", "Interrupted", "Run", "Study", "compare"]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.validation import UNFINISHED
 from svmdsl.study.grouping import grouped
-from svmdsl.study.runs import Row, Run
+from svmdsl.study.runs import Run
 from svmdsl.wording import listing
 
 OBJECTIVES = 10 * RELATIVE
@@ -18,7 +18,7 @@ def by_stem(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return {stem: group for stem, group in found.items() if len(group) > 1}
 
 
-def difference(runs: Sequence[Run], plane_of: dict[Row, int]) -> str | None:
+def difference(runs: Sequence[Run], plane_of: dict[Run, int]) -> str | None:
     """Say the first way in which the runs differ, as the end of a sentence."""
 
     def told(describe: Callable[[Run], str]) -> str | None:

@@ -11,7 +11,7 @@ from svmdsl.errors import SvmError
 from svmdsl.files import FilePath, write_text
 from svmdsl.results import Result
 from svmdsl.study.ranks import Ranking
-from svmdsl.study.runs import Baseline, Run
+from svmdsl.study.runs import Run
 from svmdsl.study.study import Study
 from svmdsl.wording import suggest
 
@@ -66,7 +66,7 @@ class Comparison(Sequence[Result]):
         return self.study.ranked
 
     @property
-    def baselines(self) -> Mapping[str, Baseline]:
+    def baselines(self) -> Mapping[str, Run]:
         return {baseline.name: baseline for baseline in self.study.baselines}
 
     @property

@@ -9,7 +9,7 @@ from svmdsl.language import tree
 from svmdsl.model import Model
 from svmdsl.results import Scores, Spread, Validation
 from svmdsl.study.grouping import K
-from svmdsl.study.runs import Row, Run
+from svmdsl.study.runs import Run
 from svmdsl.wording import listing
 
 DIGITS = 12
@@ -37,13 +37,12 @@ class Criterion:
             return None
         return cv.metrics.get(self.name) if self.is_named else cv.spread(self.name)
 
-    def of_row(self, row: Row, part: str) -> float | None:
+    def of_row(self, row: Run, part: str) -> float | None:
         """Give a row's score on "train", "test" or "cv". A run that is not solved has none on
         its training or test rows, even if it has a point."""
         if part == "cv":
             return getattr(self.of_folds(row.cv), "mean", None)
-        unsolved = isinstance(row, Run) and not row.result.solved
-        return None if unsolved else self.of_scores(getattr(row, part))
+        return self.of_scores(getattr(row, part)) if row.result.solved else None
 
     def merit(self, score: float) -> float:
         """Turn a score into a number that is larger for a better one, and equal for tied ones."""

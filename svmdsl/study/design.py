@@ -12,19 +12,19 @@ from svmdsl.errors import SvmError
 from svmdsl.fitting import FitOptions
 from svmdsl.fitting.folds import CrossValidation
 from svmdsl.model import Model, load
-from svmdsl.study.baselines import baseline_trials
+from svmdsl.study.baselines import BASELINES, baseline_trials
 from svmdsl.study.criterion import criterion_for
 from svmdsl.study.matching import matched, searched_parameter
 from svmdsl.study.ranges import values_of
 from svmdsl.study.splits import Splits, check_declared
-from svmdsl.study.trials import ModelTrial, Sweep
+from svmdsl.study.trials import Sweep, Trial
 from svmdsl.study.tuning import TunedTrial
+from svmdsl.wording import suggest
 
 ModelRef = str | os.PathLike[str] | Model
 
 MAX_RUNS = 10_000
 MAX_SOLVES = 1_000_000
-_FEWER = "every combination of values is run, so give fewer values, models or folds"
 
 
 def listed(given: Any) -> list[Any]:
@@ -53,6 +53,13 @@ def known_solvers(given: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def known_baselines(given: Sequence[str]) -> list[str]:
+    names = list(dict.fromkeys(str(name).lower() for name in given))
+    for name in (each for each in names if each not in BASELINES):
+        raise SvmError(f"there is no baseline {name}", help=suggest(name, BASELINES, "baselines"))
+    return names
+
+
 def parameter_values(params: Mapping[str, Any], models: Sequence[Model]) -> Sweep:
     check_declared(list(params), [p for model in models for p in model.parameters], "parameter")
     return {name: values_of(name, given, MAX_RUNS) for name, given in params.items()}
@@ -76,30 +83,26 @@ class Design:
         for model in self.models:
             own = datasets * len(self.solvers) * _size(_own(model, self.values))
             grid = _own(model, self.tuned)
-            if _size(grid) > MAX_RUNS:
-                raise SvmError(
-                    f"--tune has more than the limit of {MAX_RUNS:,} settings", help=_FEWER
-                )
+            _check_limit("--tune", _size(grid), MAX_RUNS, "settings")
             inner = _size(grid) * self.inner_cv.splits if grid and self.inner_cv else 0
             runs += own
             solves += own * (1 + folds) * (1 + inner)
-        for found, most, noun in ((runs, MAX_RUNS, "runs"), (solves, MAX_SOLVES, "solves")):
-            if found > most:
-                raise SvmError(
-                    f"this study has more than the limit of {most:,} {noun}", help=_FEWER
-                )
+        _check_limit("this study", runs, MAX_RUNS, "runs")
+        _check_limit("this study", solves, MAX_SOLVES, "solves")
         return runs, solves
 
-    def trials(self, splits: Mapping[Request, Splits], options: FitOptions) -> dict[Any, Splits]:
+    def trials(self, splits: Mapping[Request, Splits], options: FitOptions) -> dict[Trial, Splits]:
         """Map one data set's trials to their data, in the order of the study's rows."""
-        found: dict[Any, Splits] = {}
+        found: dict[Trial, Splits] = {}
         for model, metrics in zip(self.models, self._metrics(splits, options.metrics), strict=True):
             own = splits[model.request]
             for trial in self._of_model(model, own.train, replace(options, metrics=metrics)):
                 found[self._with_tuning(trial, own.train)] = own
         if self.match:
             found = matched(found, self.values)
-        return found | baseline_trials(self.baselines, self.models, splits, options)
+        if self.baselines:
+            found |= baseline_trials(self.baselines, self.models, splits, options)
+        return found
 
     def _metrics(
         self, splits: Mapping[Request, Splits], names: Sequence[str]
@@ -118,13 +121,13 @@ class Design:
                 raise errors[0]
         return found
 
-    def _of_model(self, model: Model, train: Dataset, options: FitOptions) -> Iterator[ModelTrial]:
+    def _of_model(self, model: Model, train: Dataset, options: FitOptions) -> Iterator[Trial]:
         """Make a trial for each combination of the model's values, on each solver."""
         values = _own(model, self.values)
         if self.match and model is not self.models[0]:
             values.pop(searched_parameter(model, self.models[0], self.values) or "", None)
         many = self.match or _size(self.values) > 1
-        plain = ModelTrial(model.title, model, "auto", options, {}, {}, bool(self.baselines), many)
+        plain = Trial(model.title, model, "auto", options, {}, {}, bool(self.baselines), many)
         for trial in plain.over(values):
             if train.schema.is_split and options.multiclass == "ovo":
                 model.check_for_pairs(train, trial.given)
@@ -133,12 +136,12 @@ class Design:
                 name = f"{trial.name} on {solver}" if len(self.solvers) > 1 else trial.name
                 yield replace(trial, name=name, solver=solver)
 
-    def _with_tuning(self, trial: ModelTrial, train: Dataset) -> ModelTrial:
+    def _with_tuning(self, trial: Trial, train: Dataset) -> Trial:
         """Give a trial those of the tuned parameters that its model has, if it has any."""
         model, grid = trial.model, _own(trial.model, self.tuned)
         if not grid or self.inner_cv is None:
             return trial
-        if not (trial.predicts and train.features):
+        if not (model.program.decision and train.features):
             raise SvmError(
                 f"--tune scores predictions for rows of data, and {model.title} makes none"
             )
@@ -146,7 +149,13 @@ class Design:
             for value in values:
                 model.bind(train, {**trial.given, name: value})
         criterion = criterion_for(trial.options.metrics, [(model, train)])
-        return TunedTrial(**vars(trial), grid=grid, cv=self.inner_cv, criterion=criterion)
+        return TunedTrial(**vars(replace(trial, tuned=grid)), cv=self.inner_cv, criterion=criterion)
+
+
+def _check_limit(what: str, found: int, most: int, noun: str) -> None:
+    if found > most:
+        fix = "every combination of values is run, so give fewer values, models or folds"
+        raise SvmError(f"{what} has more than the limit of {most:,} {noun}", help=fix)
 
 
 def _size(values: Sweep) -> int:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 from svmdsl import progress
 from svmdsl.errors import SvmError
@@ -14,9 +13,9 @@ from svmdsl.results import Result
 from svmdsl.study import functions
 from svmdsl.study.grouping import grouped
 from svmdsl.study.parameter_search import Path, has_fit, limit, nearest
-from svmdsl.study.runs import Match, Row, Run
+from svmdsl.study.runs import Match, Run
 from svmdsl.study.splits import Splits
-from svmdsl.study.trials import ModelTrial, Sweep
+from svmdsl.study.trials import Sweep, Trial
 
 MOST_TARGETS = 50
 SEARCH_SECONDS = 5.0
@@ -32,7 +31,7 @@ def searched_parameter(model: Model, first: Model, values: Sweep) -> str | None:
     return next(iter(own or names), None)
 
 
-def matched(trials: Mapping[ModelTrial, Splits], values: Sweep) -> dict[ModelTrial, Splits]:
+def matched(trials: Mapping[Trial, Splits], values: Sweep) -> dict[Trial, Splits]:
     """Give the first model's trials, then each later model's at the value of its searched parameter
     that comes nearest to each of those."""
     first = next(iter(trials)).model
@@ -63,8 +62,8 @@ def _continuous(model: Model) -> Iterator[str]:
 
 
 def _nearest(
-    trial: ModelTrial, splits: Splits, name: str | None, target: str, fit: Result, several: bool
-) -> ModelTrial:
+    trial: Trial, splits: Splits, name: str | None, target: str, fit: Result, several: bool
+) -> Trial:
     """Give a trial the value of its parameter `name` that comes nearest to the fit of the run
     `target`. If there are `several` targets, the trial's name says which it is for."""
     given, distance = dict(trial.given), math.inf
@@ -79,14 +78,14 @@ def _nearest(
     return replace(trial, name=title, given=given, match=match)
 
 
-def with_limits(rows: Mapping[Any, Row]) -> dict[Any, Any]:
+def with_limits(rows: Mapping[Trial, Run]) -> dict[Trial, Run]:
     """Add to each run that is infeasible, unbounded or constant the parameter that makes it so.
     `rows` holds each trial's row."""
     deadline = Deadline.after(SEARCH_SECONDS)
     paths: dict[tuple[object, ...], Path] = {}
 
-    def with_limit(trial: ModelTrial, run: Row) -> Row:
-        if not isinstance(run, Run) or has_fit(run.result) or run.result.status == "unsolved":
+    def with_limit(trial: Trial, run: Run) -> Run:
+        if has_fit(run.result) or run.result.status == "unsolved":
             return run
         if run.tuned or SOLVES_A_LIMIT * (run.fit_seconds or 0) > 4 * SEARCH_SECONDS:
             return run

@@ -19,7 +19,7 @@ from svmdsl.study import functions
 from svmdsl.study.domains import ParameterRange, significant
 from svmdsl.study.runs import Limit
 from svmdsl.study.splits import Splits
-from svmdsl.study.trials import ModelTrial
+from svmdsl.study.trials import Trial
 
 PLACES = (0.0, 1, -1, 2, -2, 3, -3, 4.5, -4.5, 6, -6)
 """Where a search starts, on the line of `ParameterRange.at`."""
@@ -41,7 +41,7 @@ Describe = Callable[[Result], Array | None]
 class Path:
     """A trial's results as one parameter moves, each solved once."""
 
-    def __init__(self, trial: ModelTrial, data: Dataset, parameter: str) -> None:
+    def __init__(self, trial: Trial, data: Dataset, parameter: str) -> None:
         self.trial = replace(trial, many=True).with_options(probability=False, metrics=())
         self.data, self.parameter = data, parameter
         self.fixed = {name: value for name, value in trial.given.items() if name != parameter}

@@ -13,15 +13,14 @@ from svmdsl.fitting.probabilities import check_probabilities
 from svmdsl.model import data_options
 from svmdsl.results.named_metrics import listed_metrics, needs_probabilities
 from svmdsl.study import design, matching, tuning, workers
-from svmdsl.study.baselines import known_baselines
 from svmdsl.study.comparison import Comparison
 from svmdsl.study.criterion import criterion_for
 from svmdsl.study.design import Design, ModelRef, listed
-from svmdsl.study.runs import Baseline, Row, Run, on_dataset
+from svmdsl.study.runs import Run, on_dataset
 from svmdsl.study.splits import Splits, read_splits, sources_of
 from svmdsl.study.study import Study
 from svmdsl.study.tasks import Schedule
-from svmdsl.study.trials import ModelTrial
+from svmdsl.study.trials import Trial
 
 
 class Interrupted(KeyboardInterrupt):
@@ -84,7 +83,8 @@ def compare(
         raise SvmError(f"{name} is given to both --set and --tune", help="keep one")
     if match and tuned:
         raise SvmError("--match and --tune both choose parameters", help="keep one")
-    plan = Design(loaded, chosen, values, tuned, inner, known_baselines(listed(baselines)), match)
+    estimators = design.known_baselines(listed(baselines))
+    plan = Design(loaded, chosen, values, tuned, inner, estimators, match)
     folds = method.splits if method else 0
     runs, solves = plan.count_runs(len(sources), folds)
     choosing = best and runs > len(sources)
@@ -114,7 +114,7 @@ def compare(
     return Comparison(_run(trials, empty, jobs, cluster, probability and choosing))
 
 
-def _run(trials: Mapping[Any, Splits], empty: Study, jobs: int, cluster: Any, refit: bool) -> Study:
+def _run(trials: dict[Trial, Splits], empty: Study, jobs: int, cluster: Any, refit: bool) -> Study:
     """Fit each trial to its data, and to that data's folds. `empty` is the study with no rows. With
     `refit`, the winners then learn probabilities, which cost too much to give to every run."""
     schedule, cv = Schedule(trials), empty.cv
@@ -127,10 +127,8 @@ def _run(trials: Mapping[Any, Splits], empty: Study, jobs: int, cluster: Any, re
     notes = (on_dataset(note, each.name) for each in folded if cv for note in cv.notes(each.train))
     empty = replace(empty, notes=tuple(dict.fromkeys(notes)))
 
-    def filled(rows: Mapping[Any, Row]) -> Study:
-        runs = tuple(row for row in rows.values() if isinstance(row, Run))
-        baselines = tuple(row for row in rows.values() if isinstance(row, Baseline))
-        return replace(empty, runs=runs, baselines=baselines, unfinished=schedule.unfinished())
+    def filled(rows: Mapping[Trial, Run]) -> Study:
+        return replace(empty, rows=tuple(rows.values()), unfinished=schedule.unfinished())
 
     try:
         workers.perform(schedule, jobs, cluster)
@@ -142,10 +140,10 @@ def _run(trials: Mapping[Any, Splits], empty: Study, jobs: int, cluster: Any, re
     return filled(rows)
 
 
-def _with_probabilities(trial: ModelTrial, run: Run, splits: Splits) -> Run:
+def _with_probabilities(trial: Trial, run: Run, splits: Splits) -> Run:
     progress.report(f"learning the probabilities of {run.name}")
-    given = {**trial.given, **{name: run.result.params[name] for name in run.tuned}}
-    result = replace(trial, given=given).with_options(probability=True).solve(splits)
+    (chosen,) = trial.over({name: [run.result.params[name]] for name in run.tuned})
+    result = chosen.with_options(probability=True).solve(splits)
     return replace(run, result=replace(result, cv=run.cv).settled())
 
 

@@ -2,11 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
-from svmdsl.data import Dataset
 from svmdsl.language import tree
-from svmdsl.language.tree import Task
 from svmdsl.results import Result, Scores, Validation
 from svmdsl.study.functions import TOLERANCE
 
@@ -39,7 +36,11 @@ class Limit:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One model, with one value of each parameter, on one solver."""
+    """A row of a study: one model, with one value of each parameter, on one solver.
+
+    A baseline is a run too. Its result has only scores and times, and the program of the model
+    whose data it took.
+    """
 
     label: str
     """The run's model and swept values, then its solver if there are several."""
@@ -56,6 +57,8 @@ class Run:
     limit: Limit | None = None
     tuned: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The values from which an inner cross-validation chose."""
+    baseline: str | None = None
+    """If the run is a baseline, what it does, as the end of a sentence."""
 
     @property
     def name(self) -> str:
@@ -74,18 +77,28 @@ class Run:
 
     @property
     def status(self) -> str:
-        return "refused" if self.result.refused else self.result.status
+        return (
+            "baseline"
+            if self.baseline
+            else "refused"
+            if self.result.refused
+            else self.result.status
+        )
 
     @property
-    def task(self) -> Task | None:
+    def task(self) -> tree.Task | None:
         return self.result.task
 
     @property
+    def own_scores(self) -> tuple[str, ...]:
+        """The names of the model's own scores, where it has a value for them."""
+        has_none = self.baseline or self.result.data.schema.is_split
+        return () if has_none else tuple(each.name for each in self.result.program.all(tree.Score))
+
+    @property
     def metrics(self) -> tuple[str, ...]:
-        """The named metrics that the run was asked for, or else the model's own. The first
-        ranks."""
-        scores = () if self.result.data.schema.is_split else self.result.program.all(tree.Score)
-        return self.result.metrics or tuple(each.name for each in scores)
+        """The metrics that the run was asked for, or else its own scores. The first one ranks."""
+        return self.result.metrics or self.own_scores
 
     @property
     def train(self) -> Scores | None:
@@ -102,47 +115,6 @@ class Run:
     @property
     def fit_seconds(self) -> float | None:
         return sum(self.result.seconds.values()) or None
-
-
-@dataclass(frozen=True, eq=False)
-class Baseline:
-    """A predictor from scikit-learn, fitted and scored on the rows and folds of the models."""
-
-    label: str
-    task: Task
-    method: str
-    """What the baseline does, as the end of a sentence."""
-    params: Mapping[str, float]
-    data: Dataset
-    notes: tuple[str, ...]
-    """What was left out of the training data and the test data."""
-    cv: Validation | None
-    train: Scores | None = None
-    test: Scores | None = None
-    fit_seconds: float | None = None
-    predict_seconds: float | None = None
-    reason: str | None = None
-    """Why the baseline has no scores."""
-    metrics: tuple[str, ...] = ()
-    dataset: str | None = None
-    status = "baseline"
-    solver = "scikit-learn"
-
-    @property
-    def model(self) -> str:
-        return self.label
-
-    @property
-    def name(self) -> str:
-        return on_dataset(self.label, self.dataset)
-
-
-Row: TypeAlias = Run | Baseline
-
-
-def result_of(row: Row) -> Result | Baseline:
-    """Give what holds a row's `model`, `solver`, `params`, `data`, `notes` and `reason`."""
-    return row.result if isinstance(row, Run) else row
 
 
 def on_dataset(label: str, dataset: str | None) -> str:

@@ -17,7 +17,7 @@ from svmdsl.study.functions import alike, angle_between, function_of, hyperplane
 from svmdsl.study.grids import Grid, grids_of
 from svmdsl.study.grouping import grouped
 from svmdsl.study.ranks import Ranking
-from svmdsl.study.runs import Baseline, Row, Run, on_dataset
+from svmdsl.study.runs import Run, on_dataset
 from svmdsl.wording import short_numbers
 
 
@@ -25,10 +25,9 @@ from svmdsl.wording import short_numbers
 class Study:
     """The runs and baselines of a comparison, and how they relate to each other."""
 
-    runs: tuple[Run, ...]
-    """The runs come in the order of the models, then of the parameters' values, then of the
-    solvers."""
-    baselines: tuple[Baseline, ...] = ()
+    rows: tuple[Run, ...]
+    """The rows come in the order of the models, then of the parameters' values, then of the
+    solvers. The baselines come after the models."""
     cv: CrossValidation | None = None
     notes: tuple[str, ...] = ()
     """Remarks about the folds."""
@@ -45,9 +44,14 @@ class Study:
     def of(cls, result: Result) -> Study:
         return cls((Run(result.title, result, result.solver, {}),))
 
-    @property
-    def rows(self) -> tuple[Row, ...]:
-        return *self.runs, *self.baselines
+    @cached_property
+    def runs(self) -> tuple[Run, ...]:
+        """The rows of the models, without the baselines."""
+        return tuple(row for row in self.rows if not row.baseline)
+
+    @cached_property
+    def baselines(self) -> tuple[Run, ...]:
+        return tuple(row for row in self.rows if row.baseline)
 
     @cached_property
     def swept(self) -> tuple[str, ...]:
@@ -75,11 +79,11 @@ class Study:
         """Where the scores that stand for the runs come from: "cv", "test" or "train"."""
         return "cv" if self.cv else "test" if any(row.test for row in self.rows) else "train"
 
-    def score(self, row: Row | None) -> float | None:
+    def score(self, row: Run | None) -> float | None:
         """Give the score that stands for a row, if it has one."""
         return self.criterion.of_row(row, self.part) if self.criterion and row else None
 
-    def leaders(self, rows: Iterable[Row]) -> list[Row]:
+    def leaders(self, rows: Iterable[Run]) -> list[Run]:
         """List those of some rows that tie for the best score."""
         return self.criterion.best({row: self.score(row) for row in rows}) if self.criterion else []
 
@@ -102,7 +106,7 @@ class Study:
         """The winners, if they are to be shown. A study that was cut short has none."""
         return self.winners if (self.wants_best or self.grids) and not self.interrupted else ()
 
-    def is_best(self, row: Row) -> bool | None:
+    def is_best(self, row: Run) -> bool | None:
         return row in self.marked if self.wants_best else None
 
     @cached_property
@@ -133,7 +137,7 @@ class Study:
         is_fair = self.ranking and self.part != "train" and len(self.ranking.methods) > 1
         return self.ranking if is_fair else None
 
-    def rank(self, row: Row) -> float | None:
+    def rank(self, row: Run) -> float | None:
         return self.ranked.ranks.get(row.dataset or "", {}).get(row.label) if self.ranked else None
 
     @cached_property
@@ -155,7 +159,7 @@ class Study:
                 yield tuple(runs[place] for place in group)
 
     @cached_property
-    def plane_of(self) -> dict[Row, int]:
+    def plane_of(self) -> dict[Run, int]:
         """The number of each run's hyperplane, from 1, if it has one."""
         return {run: k for k, group in enumerate(self.hyperplanes, 1) for run in group}
 
@@ -180,7 +184,7 @@ class Study:
 
         return {run: outcome(run) for run in self.runs}
 
-    def angle(self, first: Row, second: Row) -> float | None:
+    def angle(self, first: Run, second: Run) -> float | None:
         """Give the degrees between two runs' hyperplanes. It is None if one has none, or if their
         data or classes differ."""
         if first not in self.plane_of or second not in self.plane_of:
@@ -201,8 +205,8 @@ class Study:
     def settled(self) -> bool:
         """Whether every run and fold has an answer, though it may be that there is no solution."""
         statuses = {fold.status for row in self.rows if row.cv for fold in row.cv.folds}
-        statuses |= {run.result.status for run in self.runs}
-        return not statuses & {"unsolved", FAILED} and not any(b.reason for b in self.baselines)
+        statuses |= {row.result.status for row in self.rows}
+        return not statuses & {"unsolved", FAILED}
 
     def briefly(self, runs: Sequence[Run], whole_models: bool = True) -> list[str]:
         """Name some runs. Where they include all the runs of a stem, a model or a data set, its
@@ -217,7 +221,7 @@ class Study:
 
     @cached_property
     def _sizes(self) -> Counter[tuple[str, str]]:
-        return _tally(self.runs)
+        return _tally(self.rows)
 
 
 def _tally(runs: Sequence[Run]) -> Counter[tuple[str, str]]:
@@ -227,6 +231,6 @@ def _tally(runs: Sequence[Run]) -> Counter[tuple[str, str]]:
 def _keys(run: Run) -> list[tuple[str, str]]:
     """List the groups that a run is in, from the widest, each as its kind and its name."""
     model, stem = ("model", run.result.title), ("stem", run.stem)
-    if run.dataset is None:
+    if run.dataset is None or run.baseline:
         return [model, stem]
     return [("data", run.dataset), model, ("both", on_dataset(model[1], run.dataset)), stem]

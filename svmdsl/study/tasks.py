@@ -20,13 +20,10 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
-from svmdsl.study.baselines import BaselineTrial
 from svmdsl.study.grouping import grouped
-from svmdsl.study.runs import Row, on_dataset
+from svmdsl.study.runs import Run, on_dataset
 from svmdsl.study.splits import Splits
-from svmdsl.study.trials import ModelTrial
-
-Trial = ModelTrial | BaselineTrial
+from svmdsl.study.trials import Trial
 
 
 class WorkerFailure(SvmError):
@@ -44,14 +41,15 @@ LEAST_TO_HOLD = 3
 """It takes so many fits with the same kernels to repay storing the kernels' rows."""
 
 
-def paths_of(trials: Iterable[ModelTrial]) -> Iterator[FitTask]:
+def paths_of(trials: Iterable[Trial]) -> Iterator[FitTask]:
     """Arrange trials on the same data into paths, each as a task on all the rows. The paths run
     along the parameter with most values, preferring one that no kernel depends on."""
-    for sweep in grouped(trials, lambda t: t if t.match else (id(t.model), t.solver)).values():
+    sweeps = grouped(trials, lambda t: (id(t.model), t.solver) if t.swept and not t.match else t)
+    for sweep in sweeps.values():
         yield from _paths_in(sweep) if len(sweep) > 1 else [FitTask(tuple(sweep))]
 
 
-def _paths_in(sweep: list[ModelTrial]) -> Iterator[FitTask]:
+def _paths_in(sweep: list[Trial]) -> Iterator[FitTask]:
     costly, names = _in_functions(sweep[0].model.program), sweep[0].swept
     along = max(names, key=lambda n: (n not in costly, len({trial.swept[n] for trial in sweep})))
     for path in grouped(sweep, lambda t: tuple(t.swept[n] for n in names if n != along)).values():
@@ -122,10 +120,7 @@ class Schedule:
 
     def __init__(self, data: Mapping[Trial, Splits]) -> None:
         self._data, self._outer = data, copy_context()
-        paths: list[FitTask] = []
-        for trials in grouped(data, data.get).values():
-            paths += paths_of(trial for trial in trials if isinstance(trial, ModelTrial))
-            paths += [FitTask((trial,)) for trial in trials if isinstance(trial, BaselineTrial)]
+        paths = [task for trials in grouped(data, data.get).values() for task in paths_of(trials)]
         # The whole fits come first, so that bad input is found before the folds are paid for.
         tasks = [task for task in paths if not self.splits(task).inner]
         tasks += [replace(t, fold=k, starts={}) for t in paths for k in self._folds(t.path[0])]
@@ -158,8 +153,11 @@ class Schedule:
 
     def record(self, trial: Trial, fold: int | None, outcome: Any) -> None:
         self.outcomes[trial, fold] = outcome
-        if isinstance(trial, ModelTrial) and fold is None and _is_bad_input(outcome):
-            self._raise_if_always(trial)
+        if fold is None and not trial.baseline and _is_bad_input(outcome):
+            # An error that stops a model whatever its parameters is the fault of the input.
+            alike = [t for t in self._data if t.model is trial.model and t.solver == trial.solver]
+            if all(_is_bad_input(self.outcomes.get((each, None))) for each in alike):
+                raise self.outcomes[alike[0], None]
         self.announce()
 
     def enter(self, task: FitTask, outcomes: list[Any], starts: Starts) -> list[FitTask]:
@@ -187,20 +185,17 @@ class Schedule:
 
     def check_some_solver_took_it(self) -> None:
         """Raise the first refusal, if the solvers refused every fit of every model."""
-        found = [self.outcomes[fit] for fit in self._fits if isinstance(fit[0], ModelTrial)]
+        found = [self.outcomes[fit] for fit in self._fits if not fit[0].baseline]
         if all(isinstance(each, Refusal) for each in found):
             raise found[0]
 
-    def rows(self) -> dict[Trial, Row]:
+    def rows(self) -> dict[Trial, Run]:
         """Make a row for each trial whose fit to all the rows has finished."""
-        rows = {}
-        for trial, splits in self._data.items():
-            if (trial, None) in self.outcomes:
-                cv = self.validation(trial)
-                rows[trial] = trial.row(
-                    self.outcomes[trial, None], cv if cv.folds else None, splits
-                )
-        return rows
+        return {
+            trial: trial.completed(self.outcomes[trial, None], self.validation(trial), splits)
+            for trial, splits in self._data.items()
+            if (trial, None) in self.outcomes
+        }
 
     def validation(self, trial: Trial) -> Validation:
         """Gather a trial's folds. One that raised an error is a failed fold."""
@@ -212,14 +207,7 @@ class Schedule:
         return tuple(self.title(t) for t in self._data if (t, None) not in self.outcomes)
 
     def _folds(self, trial: Trial) -> range:
-        return range(len(self._data[trial].held_out) if trial.predicts else 0)
-
-    def _raise_if_always(self, trial: ModelTrial) -> None:
-        """Raise an error that stops a model whatever its parameters, as the input is at fault."""
-        models = (each for each in self._data if isinstance(each, ModelTrial))
-        alike = [t for t in models if t.model is trial.model and t.solver == trial.solver]
-        if all(_is_bad_input(self.outcomes.get((each, None))) for each in alike):
-            raise self.outcomes[alike[0], None]
+        return range(len(self._data[trial].held_out) if trial.model.program.decision else 0)
 
 
 def _is_bad_input(outcome: Any) -> bool:

@@ -3,9 +3,10 @@
 import itertools
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from svmdsl.data import Dataset
 from svmdsl.data.parts import as_view
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.fitting import FitOptions, Fitter, Starts
@@ -19,12 +20,9 @@ from svmdsl.wording import short_numbers
 Sweep = Mapping[str, Sequence[float]]
 """The values to try for each of some parameters."""
 
-Fitted = tuple[Result, float | None]
-"""A result without its data, which a worker need not send back, and the seconds to predict."""
-
 
 @dataclass(frozen=True, eq=False)
-class ModelTrial:
+class Trial:
     """A model at one setting on one solver. `fit` and `validate` may run in another process. The
     `starts` that they take are the last trial's, and are replaced by this one's."""
 
@@ -41,22 +39,19 @@ class ModelTrial:
     many: bool = False
     """Whether the fit is one of many, as in a sweep of this model or of another."""
     match: Match | None = None
+    tuned: Sweep = field(default_factory=dict)
+    """The values from which each fit of a `TunedTrial` chooses."""
+    baseline: str | None = None
+    """What the estimator of a `BaselineTrial` does, as the end of a sentence."""
 
-    @property
-    def predicts(self) -> bool:
-        """Whether the trial can be cross-validated."""
-        return self.model.program.decision is not None
-
-    def over(self, values: Sweep) -> Iterator["ModelTrial"]:
-        """Make a trial for each combination of these values, named after those that vary."""
+    def over(self, values: Sweep) -> Iterator["Trial"]:
+        """Make a plain trial for each combination of these values, named after those that vary."""
         model, texts = self.model, {name: short_numbers(each) for name, each in values.items()}
         for combination in itertools.product(*values.values()):
             setting = dict(zip(values, combination, strict=True))
             swept = {name: value for name, value in setting.items() if len(values[name]) > 1}
             name, given = stem_of(model.title, swept, texts), {**self.given, **setting}
-            yield ModelTrial(
-                name, model, self.solver, self.options, given, swept, self.timed, self.many
-            )
+            yield Trial(name, model, self.solver, self.options, given, swept, self.timed, self.many)
 
     def with_options(self, **options: Any) -> Self:
         return replace(self, options=replace(self.options, **options))
@@ -65,56 +60,65 @@ class ModelTrial:
         fitter = Fitter(self.model, self.given, self.solver, self.options, starts, self.many)
         return fitter.fit(part.train, part.test, part.groups)
 
-    def fit(self, part: Splits, starts: Starts) -> Fitted:
-        """Fit all the rows."""
+    def fit(self, part: Splits, starts: Starts) -> Run:
+        """Fit all the rows. The run lacks its data, which a worker need not send back."""
         result, seconds = self.solve(part, starts).settled(), None
         if self.timed and result.predictor and part.train.features:
             started = time.perf_counter()
             points = result.predictor.points((part.test or part.train).arrays)
             result.predictor.labels(result.predictor.on(points))
             seconds = time.perf_counter() - started
-        pairs = tuple(map(_without_data, result.pairs or ()))
-        return replace(_without_data(result), pairs=pairs or None), seconds
+        return self.as_run(result, seconds)
 
     def validate(self, part: Splits, starts: Starts) -> Fold:
         """Fit a fold, and score its test rows. It learns probabilities only for a metric."""
         result = replace(self, many=True).with_options(probability=False).solve(part, starts)
+        chosen = {name: result.params[name] for name in sorted(self.tuned)} or None
         if not result.solved:
-            return Fold(result.status, reason=result.reason)
+            return Fold(result.status, reason=result.reason, params=chosen)
         predictor, fit, held = result.predictor, result.fit, part.test
         if predictor is None or fit is None or held is None or (scores := fit.test) is None:
-            return Fold(FAILED, reason=result.warnings[-1])
+            return Fold(FAILED, reason=result.warnings[-1], params=chosen)
         if part.inner and (weights := self.model.row_weights(held)) is not None:
             decisions = predictor.on(predictor.points(held.arrays))
             scores = predictor.scores(decisions, held.arrays, weights)[0]
-        return Fold(result.status, scores, warnings=result.fit_warnings + fit.untested)
+        return Fold(result.status, scores, None, result.fit_warnings + fit.untested, chosen)
 
-    def row(self, found: Fitted | SvmError, cv: Validation | None, splits: Splits) -> Run:
-        """Make the trial's row of the study, from what `fit` gave or raised."""
-        if isinstance(found, SvmError):
-            found = self._failed(found, splits), None
-        result, seconds = found
-        pairs = tuple(replace(p, data=as_view(p.data, splits.train)) for p in result.pairs or ())
-        cv = None if result.refused else cv
-        result = replace(result, data=splits.train, test=splits.test, cv=cv, pairs=pairs or None)
-        return Run(self.name, result, self.solver, self.swept, seconds, self.match, splits.name)
+    def as_run(self, result: Result, predict_seconds: float | None = None) -> Run:
+        """Make the trial's run from a result, and leave the data out of it."""
+        run = Run(self.name, _without_data(result), self.solver, self.swept, predict_seconds)
+        return replace(run, match=self.match, tuned=self.tuned, baseline=self.baseline)
 
-    def _failed(self, error: SvmError, splits: Splits) -> Result:
-        """Make the unsolved result that stands for a fit which raised an error."""
+    def completed(self, run: Run | SvmError, cv: Validation, splits: Splits) -> Run:
+        """Make the trial's row of the study from what `fit` gave or raised, with its data and its
+        folds."""
+        if isinstance(run, SvmError):
+            why, refused = run.brief, isinstance(run, Refusal)
+            run = self.as_run(replace(self.unsolved(splits.train), reason=why, refused=refused))
+        result, train = run.result, splits.train
+        pairs = result.pairs and tuple(
+            replace(p, data=as_view(p.data, train)) for p in result.pairs
+        )
+        folds = cv if cv.folds and not result.refused else None
+        result = replace(result, data=train, test=splits.test, cv=folds, pairs=pairs)
+        return replace(run, result=result, dataset=splits.name)
+
+    def unsolved(self, data: Dataset) -> Result:
+        """Make the result that stands for no fit. It shows no value of a tuned parameter."""
+        model, params = self.model, self.model.bind(data, self.given).params
         return Result(
-            self.model.name,
-            self.model.program,
-            self.model.bind(splits.train, self.given).params,
-            self.model.kernel,
+            model.name,
+            model.program,
+            {name: value for name, value in params.items() if name not in self.tuned},
+            model.kernel,
             solver=self.solver,
-            data=splits.train,
+            data=data,
             status="unsolved",
-            reason=error.brief,
             seconds=dict.fromkeys(("compile", "solve", "certify"), 0.0),
-            refused=isinstance(error, Refusal),
             metrics=self.options.metrics,
         )
 
 
 def _without_data(result: Result) -> Result:
-    return replace(result, data=replace(result.data, arrays={}), test=None)
+    pairs = result.pairs and tuple(map(_without_data, result.pairs))
+    return replace(result, data=replace(result.data, arrays={}), test=None, pairs=pairs)

@@ -21,7 +21,7 @@ from svmdsl.report.page import sections
 from svmdsl.report.result import parts
 from svmdsl.report.text import Table
 from svmdsl.results import Result
-from svmdsl.study import Row, Study
+from svmdsl.study import Run, Study
 from svmdsl.wording import count, joined
 
 NAMED_IN_TITLE = 3
@@ -56,7 +56,7 @@ def for_notebook(shown: Result | Study) -> str:
     return _template("solution.html", _not_typeset).render(blocks=map(_block, [summary, *titled]))
 
 
-def _results(study: Study, rows: list[Row]) -> dict[str, Any]:
+def _results(study: Study, rows: list[Run]) -> dict[str, Any]:
     """Give what the page and a notebook both show of a study, with a table of these rows."""
     return {
         "preamble": remarks.preamble(study),

@@ -121,9 +121,8 @@ class Sweep:
         seen, fixed = set(), tuple(run for run in self.study.runs if not run.swept)
         for place, each in enumerate(self.study.baselines + fixed):
             value = self.metric.criterion.of_row(each, part)
-            model = each.result.title if isinstance(each, Run) else each.name
-            if value is not None and (model, round(value, 9)) not in seen:
-                seen.add((model, round(value, 9)))
+            if value is not None and (each.result.title, round(value, 9)) not in seen:
+                seen.add((each.result.title, round(value, 9)))
                 turn, dashes = divmod(place, len(DASHES))
                 colour = PALETTE[-turn % len(PALETTE)] if turn else GREY
                 style: Style = {"color": colour, "lw": 1.2 + turn / 4, "ls": DASHES[dashes]}
