@@ -128,7 +128,8 @@ def _run(trials: dict[Trial, Splits], empty: Study, jobs: int, cluster: Any, ref
     empty = replace(empty, notes=tuple(dict.fromkeys(notes)))
 
     def filled(rows: Mapping[Trial, Run]) -> Study:
-        return replace(empty, rows=tuple(rows.values()), unfinished=schedule.unfinished())
+        in_order = tuple(sorted(rows.values(), key=lambda row: bool(row.baseline)))
+        return replace(empty, rows=in_order, unfinished=schedule.unfinished())
 
     try:
         workers.perform(schedule, jobs, cluster)

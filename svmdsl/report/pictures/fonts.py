@@ -31,27 +31,15 @@ def write(artist: Text, words: str, width: int, lines: int = 1) -> Text:
 
 def fitted(words: str, width: int, lines: int) -> list[str]:
     """Break a text into lines. If they are too many, the last is cut in the middle."""
-    found: list[str] = []
-    for word in words.split(" "):
-        if found and cell_len(f"{found[-1]} {word}") <= width:
-            found[-1] += f" {word}"
-            continue
-        while word and len(found) <= lines:
-            pieces = _PIECE.findall(word)
-            found.append("".join(_first(pieces, width)) or pieces[0])
-            word = word[len(found[-1]) :]
-    if len(found) <= lines:
-        return found
-    for line in found[: lines - 1]:
-        words = words.partition(line)[2]
-    return [*found[: lines - 1], _shortened(words.strip(), width)]
-
-
-def _shortened(words: str, width: int) -> str:
-    """Cut a text in the middle, as long names often differ only at the end."""
+    if cell_len(words) <= width:
+        return [words]
     pieces = _PIECE.findall(words)
-    tail = "".join(_first(pieces[::-1], width // 3)[::-1])
-    return f"{''.join(_first(pieces, width - cell_len(tail) - 1)).rstrip()}…{tail.lstrip()}"
+    if lines == 1:  # Long names often differ only at the end.
+        tail = "".join(_first(pieces[::-1], width // 3)[::-1])
+        return [f"{''.join(_first(pieces, width - cell_len(tail) - 1)).rstrip()}…{tail.lstrip()}"]
+    most = "".join(_first(pieces, width)) or pieces[0]
+    line = words[: len(most) + 1].rpartition(" ")[0] or most
+    return [line, *fitted(words[len(line) :].lstrip(), width, lines - 1)]
 
 
 def _first(pieces: list[str], width: int) -> list[str]:

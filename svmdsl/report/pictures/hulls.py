@@ -8,18 +8,23 @@ from scipy.spatial import ConvexHull
 
 from svmdsl.problem import Array
 from svmdsl.report.pictures.rows import TrainingRows
-from svmdsl.report.pictures.scenes import REMAINING, Scene, centre, framed, main_direction, unit
+from svmdsl.report.pictures.scenes import Plane, Scene, centre, unit
 from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
-from svmdsl.results import Overlap, Result
+from svmdsl.results import Result
 from svmdsl.study.functions import TOLERANCE
 
 MOST_SEGMENTS = 40
 STAR: Style = {"ls": "", "marker": "*", "ms": 15, "mfc": BLACK, "mec": "white", "mew": 0.8}
 
 
-def draw_hulls(axes: Axes, rows: TrainingRows, overlap: Overlap, legend: Legend) -> Scene:
-    """Draw the hulls of all the rows, however few are shown, with the point that lies in both."""
-    points, common, labels = _placed(rows, overlap.point)
+def draw_hulls(axes: Axes, rows: TrainingRows, point: Array, legend: Legend) -> Scene:
+    """Draw the hulls of all the rows, however few are shown, with a point that lies in both. The
+    point has prepared features, and a linear map keeps it in both hulls."""
+    positive = rows.groups[rows.shown] == 1
+    between = unit(centre(rows.sample[positive]) - centre(rows.sample[~positive]))
+    plane = Plane(rows, False, between, "direction between the classes' means")
+    points = plane.place(rows.matrix, rows.numbers)
+    (common,) = plane.place(point[None], rows.numbers.mean(keepdims=True))
     outlines = [_outline(points[rows.groups == group]) for group in range(2)]
     if rows.width == 1:
         # A hull is an interval, and the row numbers only spread the rows out.
@@ -28,11 +33,10 @@ def draw_hulls(axes: Axes, rows: TrainingRows, overlap: Overlap, legend: Legend)
         outlines = [np.column_stack([[a, b, b, a], np.repeat(heights, 2)]) for a, b in ends]
     _draw_outlines(axes, rows, outlines, legend)
     if rows.width > 1 and rows.marked.sum() <= MOST_SEGMENTS:
-        segments = [np.array([point, common]) for point in points[rows.marked]]
+        segments = [np.array([row, common]) for row in points[rows.marked]]
         legend.curves(axes, "to the rows that make it", segments, color=BLACK, lw=0.8, ls=":")
     legend.plot(axes, "point in both hulls", *common, zorder=6, gid="common point", **STAR)
-    units = rows.scaling.scale if rows.width == 2 else None
-    return framed(points[rows.shown], labels, units, np.vstack(outlines))
+    return plane.scene(np.vstack(outlines))
 
 
 def hull_weights(result: Result, rows: TrainingRows) -> Array | None:
@@ -49,13 +53,6 @@ def hull_weights(result: Result, rows: TrainingRows) -> Array | None:
             if fit.constant or np.allclose(unit(apart), unit(fit.w), atol=TOLERANCE):
                 return weights
     return None
-
-
-def meeting_point(rows: TrainingRows, weights: Array) -> Overlap:
-    """Give the point at which the hulls meet, from the weights that `hull_weights` found."""
-    places = np.flatnonzero(weights)
-    point = rows.in_own_units(weights @ rows.matrix / 2)
-    return Overlap(point, rows.numbers[places], weights[places], rows.groups[places] == 1)
 
 
 def draw_nearest(
@@ -77,23 +74,6 @@ def _draw_outlines(axes: Axes, rows: TrainingRows, outlines: list[Array], legend
         colour, _ = legend.of_class(name)
         axes.add_patch(Polygon(outline, fc=to_rgba(colour, 0.13), ec=colour, lw=1.3, gid="hull"))
     legend.marks.setdefault("convex hull", Patch(fc=to_rgba(GREY, 0.13), ec=GREY, lw=1.3))
-
-
-def _placed(rows: TrainingRows, point: Array) -> tuple[Array, Array, tuple[str, str]]:
-    """Place every row, and the common point. A linear map keeps the point in both hulls."""
-    if rows.width <= 2:
-        points = np.column_stack([rows.in_own_units(rows.matrix), rows.numbers])[:, :2]
-        across, up, *_ = *rows.features[: rows.width], "row number"
-        return points, np.append(point, rows.numbers.mean())[:2], (across, up)
-    sample, positive = rows.sample, rows.groups[rows.shown] == 1
-    normal = unit(centre(sample[positive]) - centre(sample[~positive]))
-    up = "direction between the classes' means"
-    if not normal.any():
-        normal, up = main_direction(sample), "main direction"
-    directions = np.column_stack([main_direction(sample, normal), normal])
-    origin = centre(sample) @ directions
-    points = rows.matrix @ directions - origin
-    return points, rows.prepared(point) @ directions - origin, (REMAINING, up)
 
 
 def _outline(points: Array) -> Array:

@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from svmdsl.report.findings import cause
 from svmdsl.report.pictures import scenes, style
-from svmdsl.report.pictures.hulls import draw_hulls, draw_nearest, hull_weights, meeting_point
+from svmdsl.report.pictures.hulls import draw_hulls, draw_nearest, hull_weights
 from svmdsl.report.pictures.lines import draw_fit
 from svmdsl.report.pictures.rows import TrainingRows, undrawable
 from svmdsl.report.pictures.scenes import Scene
@@ -33,23 +33,25 @@ def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Leg
         style.set_heading(axes, title, [*remarks, status])
         return
     rows, faded = TrainingRows(result), False
-    weights, overlap = hull_weights(result, rows), result.overlap
+    weights = hull_weights(result, rows)
+    common = rows.prepared(result.overlap.point) if result.overlap else None
     if weights is not None and fit and fit.constant:
-        overlap = meeting_point(rows, weights)
-    if overlap and task == "binary" and not run.limit:
-        scene = draw_hulls(axes, rows, overlap, legend)
+        common = weights @ rows.matrix / 2
+    if common is not None and task == "binary" and not run.limit:
+        scene = draw_hulls(axes, rows, common, legend)
         summary = f"{status}, and the classes' hulls meet"
     elif task and result.predictor and fit and _has_boundary(rows, fit, task):
-        scene = scenes.of_fit(rows, result.predictor, fit)
+        field = scenes.of_fit(rows, result.predictor, fit)
+        scene = field.scene
         if task != "outlier" or result.predictor.finds_outliers:  # Else 0 is no boundary.
-            draw_fit(axes, scene, rows, task, fit.edges, legend)
+            draw_fit(axes, field, rows, task, fit.edges, legend)
         _mark_support(axes, scene, rows, legend)
         if weights is not None:
             draw_nearest(axes, scene, rows, weights, legend)
         unsolved = f"{status}: the best point that was found"
         summary = _figures(result, fit) if result.solved else unsolved
     else:
-        scene, faded = scenes.of_rows(rows, task == "regression"), True
+        scene, faded = scenes.Plane(rows, task == "regression").scene(), True
         summary = f"{status}, but with no boundary" if result.solved else status
         style.set_message(axes, cause(run) or _why(result))
     draw_rows(axes, scene, rows, legend, faded)

@@ -13,7 +13,6 @@ from svmdsl.options import SCALES
 from svmdsl.problem import Array
 from svmdsl.report.pictures.style import UNLABELLED
 from svmdsl.results import Result
-from svmdsl.shifted import as_dense
 
 MOST_ROWS = 2000
 """A panel draws about this many rows, and then any few that the fit rests on."""
@@ -56,10 +55,6 @@ class TrainingRows:
         self.shown = _thinned(self.groups, self.marked)
         """The places of the rows to draw."""
         self.sample = self.matrix[self.shown]
-
-    def in_own_units(self, points: Any) -> Array:
-        """Undo the scaling of points that have one or two features."""
-        return as_dense(points) * self.scaling.scale + self.scaling.mean
 
     def prepared(self, points: Array) -> Array:
         return (points - self.scaling.mean) / self.scaling.scale

@@ -1,15 +1,18 @@
 """Where the rows and the fitted function go in a panel's two dimensions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from contourpy import contour_generator
 from scipy import sparse
 
 from svmdsl.data.arrays import as_ndarray
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array
+from svmdsl.problem.operators import chunks
 from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.results import Fit, Predictor
 from svmdsl.results.band import lead
@@ -26,23 +29,8 @@ REMAINING, MAIN = "main remaining direction (projection)", "main direction (proj
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
-    """A function over a panel that is 0 on the boundary, or one score a class."""
-
-    across: Array
-    up: Array
-    values: Array
-    """The function on the grid of `up` by `across`. A linear function needs only the corners."""
-    at_rows: Array
-    step: Array
-    """The move in the panel that raises the function by 1. It is NaN if the function bends."""
-    sided: bool = True
-    """Whether each side of the boundary belongs to a class."""
-
-
-@dataclass(frozen=True, eq=False)
 class Scene:
-    """The rows as they are placed in a panel, with its frame and any fitted function."""
+    """The rows as they are placed in a panel, with its frame."""
 
     points: Array
     """The rows that are shown."""
@@ -52,7 +40,6 @@ class Scene:
     units: Array
     """How much of each axis is one unit to the model. It is infinite for an axis that is no
     feature."""
-    field: Field | None = None
 
 
 def framed(
@@ -74,123 +61,166 @@ def framed(
     return Scene(points, labels, np.array([middle - reach, middle + reach]), units)
 
 
-def of_rows(rows: TrainingRows, regression: bool, also: Array | None = None) -> Scene:
-    """Place the rows where there is no fit."""
-    sample = rows.sample
-    if rows.width == 2 and not regression:
-        names = rows.features[0], rows.features[1]
-        return framed(rows.in_own_units(sample), names, rows.scaling.scale, also)
-    if rows.width == 1:
-        across, name = rows.in_own_units(sample)[:, 0], rows.features[0]
-    else:
-        first = main_direction(sample)
-        across, name = along(sample, first), MAIN
-    if regression and rows.truth is not None:
-        up, other = rows.truth[rows.shown], rows.label
-    elif rows.width == 1:
-        up, other = rows.numbers[rows.shown], "row number"
-    else:
-        up, other = along(sample, main_direction(sample, first)), "second direction"
-    return framed(np.column_stack([across, up]), (name, other), also=also)
+class Field:
+    """A function over a scene that is 0 on the boundary, or that gives a score for each class.
+
+    It is sampled on a grid with so many places across and up. A linear function needs only the
+    corners. `levels` are its values at the margin lines.
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        function: Callable[[Array], Array],
+        levels: Sequence[float],
+        grid: tuple[int, int] = (2, 2),
+    ) -> None:
+        self.scene, self.function = scene, function
+        self.across, self.up = map(np.linspace, scene.box[0], scene.box[1], grid)
+        values = function(np.stack(np.meshgrid(self.across, self.up), axis=-1).reshape(-1, 2))
+        values = values.reshape(grid[1], grid[0], -1)
+        classes = range(values.shape[2])
+        self.layers = [lead(values, k) for k in classes] if len(classes) > 1 else [values[..., 0]]
+        """The function on the grid, or else each class's lead over the others."""
+        self.boundary = [curve for layer in self.layers for curve in self._curves(layer, 0)]
+        self.margins = [(at, self._curves(layer, at)) for layer in self.layers for at in levels]
+        """Each margin's level, with its curves."""
+
+    def _curves(self, layer: Array, level: float) -> list[Any]:
+        if not layer.min() < level < layer.max():
+            return []
+        return list(contour_generator(self.across, self.up, layer).lines(level))
 
 
-def of_fit(rows: TrainingRows, predictor: Predictor, fit: Fit) -> Scene:
+class Plane:
+    """A linear map from the features to a panel.
+
+    Features that are few enough are the axes themselves, in their own units. Otherwise `direction`
+    goes up, under its `name`, and across it goes the main remaining direction of the rows, or of
+    any `normals`. A regression has its target up, and `direction` across. With one feature and no
+    target, the row numbers spread the rows out.
+    """
+
+    def __init__(
+        self,
+        rows: TrainingRows,
+        regression: bool,
+        direction: Array | None = None,
+        name: str = MAIN,
+        normals: Array | None = None,
+    ) -> None:
+        self.rows, self.regression, scale = rows, regression, rows.scaling.scale
+        if rows.width <= 2 - regression:
+            self.origin, names = rows.prepared(np.zeros(rows.width)), list(rows.features)
+            self.to_panel, self.to_features = np.diag(scale), np.diag(1 / scale)
+        else:
+            if direction is None or not direction.any():
+                direction, name = main_direction(rows.sample), MAIN
+            axes, names = [direction], [name]
+            if not regression:
+                axes.insert(
+                    0, main_direction(rows.sample if normals is None else normals, direction)
+                )
+                names.insert(0, REMAINING if normals is None else "direction in which they differ")
+            self.origin = centre(rows.sample)
+            self.to_panel, self.to_features = np.transpose(axes), np.array(axes)
+        self.heights, up = rows.numbers, "row number"
+        if regression and rows.truth is not None:
+            self.heights, up = rows.truth, rows.label
+        self.labels = names[0], [*names, up][1]
+        self.units = scale if rows.width == 2 and not regression else None
+
+    def place(self, features: Any, heights: Array) -> Array:
+        """Place points in the panel. `heights` go up, unless the features fill both axes."""
+        placed = features @ self.to_panel - self.origin @ self.to_panel
+        return np.column_stack([placed, heights])[:, :2]
+
+    def scene(self, also: Array | None = None) -> Scene:
+        """Frame the rows that are shown, and any points in `also`."""
+        points = self.place(self.rows.sample, self.heights[self.rows.shown])
+        return framed(points, self.labels, self.units, also)
+
+    def field(
+        self, scene: Scene, predictor: Predictor, levels: Sequence[float], size: int
+    ) -> Field:
+        """Sample a fit in the plane, at `size` places a side if it is curved over both axes. In a
+        regression, the function is the height above the fit."""
+        axes, width = self.to_features.shape
+
+        def decide(points: Array) -> Array:
+            parts = (
+                points[k, :axes] @ self.to_features for k in chunks(len(points), width, 1 << 22)
+            )
+            found = np.concatenate([predictor.surface(self.origin + part) for part in parts])
+            return points[:, 1] - found if self.regression else found
+
+        if predictor.affine and predictor.affine.weights.ndim == 1:
+            return Field(scene, decide, levels)
+        return Field(scene, decide, levels, (size, size) if axes == 2 else (600, 2))
+
+
+def margin_levels(fit: Fit, task: str | None) -> list[float]:
+    """List the levels of a fit's margin lines. A class's lead over the others has only an upper
+    one."""
+    if fit.edges is None:
+        return []
+    return [fit.edges.upper] if task == "multiclass" else [fit.edges.lower, fit.edges.upper]
+
+
+def of_fit(rows: TrainingRows, predictor: Predictor, fit: Fit) -> Field:
     """Place the rows and their fit: in the features if they are few enough, or else projected."""
     decisions = predictor.surface(predictor.points(rows.arrays)[rows.shown])
-    regression = predictor.task == "regression"
-    if labels := predictor.program.label_matrix:
-        return _worst_label(rows, decisions, as_ndarray(rows.arrays[labels][rows.shown], labels))
+    regression, levels = predictor.task == "regression", margin_levels(fit, predictor.task)
+    if name := predictor.program.label_matrix:
+        signs = 2 * as_ndarray(rows.arrays[name][rows.shown], name) - 1
+        worst = np.min(signs * decisions, axis=1)
+        return _projected(rows, worst, "score of the row's worst label", levels)
     # With further arguments, the features alone do not place the boundary.
-    placed = not predictor.schema.request.arguments
-    try:
-        if placed and regression and rows.width == 1:
-            return _curve(rows, predictor, decisions)
-        if placed and not regression and rows.width <= 2:
-            return _plane(rows, predictor, fit, decisions)
-    except SvmError:
-        pass  # The decision has no value somewhere between the rows, as a logarithm may not.
-    return _predicted(rows, decisions) if regression else _projection(rows, fit, decisions)
-
-
-def sampled(
-    scene: Scene, function: Callable[[Array], Array], grid: tuple[int, int]
-) -> tuple[Array, Array, Array]:
-    """Give the places across and up of a grid over the panel, and a function's values on it."""
-    across, up = (np.linspace(scene.box[0, k], scene.box[1, k], grid[k]) for k in range(2))
-    values = function(np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2))
-    return across, up, values.reshape(grid[1], grid[0], *values.shape[1:])
-
-
-def _plane(rows: TrainingRows, predictor: Predictor, fit: Fit, decisions: Array) -> Scene:
-    step, grid = np.full(2, np.nan), (600, 2)
-    if fit.w is not None and decisions.ndim == 1:
-        # The shortest way to a line is along w in the model's units, not in the user's.
-        direction = unit(fit.w)
-        step = np.append(direction / (direction @ fit.w) * rows.scaling.scale, 0)[:2]
-        grid = 2, 2
-    elif rows.width == 2:
+    if rows.width <= 2 - regression and not predictor.schema.request.arguments:
+        plane = Plane(rows, regression)
+        scene = plane.scene(plane.place(rows.sample, decisions) if regression else None)
         costly = rows.marked.sum() > 500 if fit.w is None else len(rows.classes) > 12
-        grid = (100, 100) if costly else (160, 160) if fit.w is None else (300, 300)
-    scene = of_rows(rows, False)
-    values = sampled(scene, lambda p: predictor.surface(rows.prepared(p[:, : rows.width])), grid)
-    at_rows = decisions if decisions.ndim == 1 else _own_lead(rows, decisions)
-    return replace(scene, field=Field(*values, at_rows, step))
+        size = 100 if costly else 160 if fit.w is None else 300
+        with suppress(SvmError):  # A decision such as a logarithm may have no value between rows.
+            return plane.field(scene, predictor, levels, size)
+    if regression:
+        assert rows.truth is not None
+        points = np.column_stack([rows.truth[rows.shown], decisions])
+        scene = framed(
+            points, (f"true {rows.label}", f"predicted {rows.label}"), also=points[:, ::-1]
+        )
+        return Field(scene, lambda points: points[:, 0] - points[:, 1], levels)
+    if decisions.ndim > 1:
+        return _projected(rows, own_lead(rows, decisions), "lead of the row's own class", levels)
+    if fit.w is not None and (fit.margin is not None or rows.truth is None):
+        name = "signed distance" + f" ({rows.scaled_as})" * bool(rows.scaled_as)
+        return _projected(rows, decisions, name, levels, unit(fit.w) @ fit.w, unit(fit.w))
+    name = "signed distance in the feature space" if fit.inverse_norm else "decision value"
+    return _projected(rows, decisions, name, levels, 1 / (fit.inverse_norm or 1))
 
 
-def _own_lead(rows: TrainingRows, scores: Array) -> Array:
+def _projected(
+    rows: TrainingRows,
+    values: Array,
+    name: str,
+    levels: Sequence[float],
+    length: Any = 1.0,
+    normal: Array | None = None,
+) -> Field:
+    """Put each row's value over `length` up, against the main direction that is at right angles to
+    any `normal`."""
+    across = rows.sample @ main_direction(rows.sample, normal)
+    points = np.column_stack([across - across.mean(), values / length])
+    lines = np.array([[0, level / length] for level in (0, *levels)])
+    scene = framed(points, (MAIN if normal is None else REMAINING, name), also=lines)
+    return Field(scene, lambda points: points[:, 1] * length, levels)
+
+
+def own_lead(rows: TrainingRows, scores: Array) -> Array:
     """Give the amount by which each row's own class outscores the others. A row with no label
     counts as of its predicted class."""
     groups = rows.groups[rows.shown]
     return lead(scores, np.where(groups < scores.shape[1], groups, scores.argmax(axis=1)))
-
-
-def _linear(scene: Scene, slope: Sequence[float], step: float, sided: bool = False) -> Scene:
-    """Add a field that is linear in the panel's axes, and that a `step` up raises by 1."""
-    values = sampled(scene, lambda points: points @ slope, (2, 2))
-    return replace(scene, field=Field(*values, scene.points @ slope, np.array([0, step]), sided))
-
-
-def _projection(rows: TrainingRows, fit: Fit, decisions: Array) -> Scene:
-    sample, length, across = rows.sample, 1.0, None
-    sided, name = decisions.ndim == 1, "decision value"
-    if not sided:
-        decisions, name = _own_lead(rows, decisions), "lead of the row's own class"
-    elif fit.w is not None and (fit.margin is not None or rows.truth is None):
-        across = unit(fit.w)
-        length = float(across @ fit.w)
-        name = "signed distance" + f" ({rows.scaled_as})" * bool(rows.scaled_as)
-    elif fit.inverse_norm:
-        length, name = 1 / fit.inverse_norm, "signed distance in the feature space"
-    points = np.column_stack([along(sample, main_direction(sample, across)), decisions / length])
-    edges = [fit.edges.upper, fit.edges.lower if sided else 0] if fit.edges else []
-    levels = np.array([[0, level / length] for level in (0, *edges)])
-    scene = framed(points, (MAIN if across is None else REMAINING, name), also=levels)
-    return _linear(scene, (0, length), 1 / length, sided)
-
-
-def _worst_label(rows: TrainingRows, decisions: Array, labels: Array) -> Scene:
-    """Place rows with several labels, so that one above the boundary has them all right."""
-    worst = np.min((2 * labels - 1) * decisions, axis=1)
-    points = np.column_stack([along(rows.sample, main_direction(rows.sample)), worst])
-    scene = framed(points, (MAIN, "score of the row's worst label"), also=np.zeros((1, 2)))
-    return _linear(scene, (0, 1), 1)
-
-
-def _curve(rows: TrainingRows, predictor: Predictor, decisions: Array) -> Scene:
-    scene = of_rows(rows, True)
-    scene = of_rows(rows, True, also=np.column_stack([scene.points[:, 0], decisions]))
-    grid = 2 if predictor.affine else 600, 2
-    values = sampled(scene, lambda p: p[:, 1] - predictor.on(rows.prepared(p[:, :1])), grid)
-    errors = scene.points[:, 1] - decisions
-    return replace(scene, field=Field(*values, errors, np.array([0, 1]), sided=False))
-
-
-def _predicted(rows: TrainingRows, decisions: Array) -> Scene:
-    assert rows.truth is not None
-    points = np.column_stack([rows.truth[rows.shown], decisions])
-    labels = f"true {rows.label}", f"predicted {rows.label}"
-    scene = framed(points, labels, also=points[:, ::-1])
-    return _linear(scene, (1, -1), -1)
 
 
 def unit(vector: Array) -> Array:
@@ -222,9 +252,3 @@ def main_direction(points: Any, across: Array | None = None) -> Array:
     found = loadings(scores)
     direction = unit(found @ np.linalg.eigh(found.T @ found)[1][:, -1])
     return direction * np.sign(direction[np.abs(direction).argmax()])
-
-
-def along(points: Any, direction: Array) -> Array:
-    """Give each row's coordinate, from their mean."""
-    coordinates = points @ direction
-    return coordinates - coordinates.mean()
