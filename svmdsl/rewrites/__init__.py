@@ -2,9 +2,8 @@
 
 from svmdsl.rewrites.centre import centre
 from svmdsl.rewrites.conic import conic
-from svmdsl.rewrites.explicit import explicit
 from svmdsl.rewrites.factor import factor
-from svmdsl.rewrites.form import form
+from svmdsl.rewrites.form import explicit, form
 from svmdsl.rewrites.lift import lift
 from svmdsl.rewrites.narrow import narrow
 from svmdsl.rewrites.relax import relax

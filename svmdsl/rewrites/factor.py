@@ -21,8 +21,7 @@ from operator import add
 import numpy as np
 from scipy import sparse
 
-from svmdsl.problem import Answer, Array, Expression, Point, Problem, Variables
-from svmdsl.problem.expression import Products
+from svmdsl.problem import Answer, Array, Expression, Point, Problem, Products, Variables
 from svmdsl.problem.lagrangian import weighted_terms
 from svmdsl.problem.operators import Dense, Gram, Kernel, Operator, Sparse
 from svmdsl.problem.operators.kernel import Term
@@ -126,6 +125,7 @@ class _Factored:
         return Sparse.selecting(places, self.block.size).transposed()
 
     def _changed(self, expression: Expression) -> Expression:
+        """Return the expression in terms of v."""
         if self.block.name not in expression.names:
             return expression
         products = tuple(map(self._product, expression.products))
@@ -224,23 +224,20 @@ def _with_exact_copies(R: Array, pivots: Array) -> Array:
 
 def _is_as_good(problem: Problem, new: Point, old: Point) -> bool:
     """Return whether the new point is, but for a tolerance, as cheap and as feasible as the old."""
+    pairs = zip(_misses(problem, old), _misses(problem, new), strict=True)
+    return problem.cost(new) <= problem.cost(old) + AS_GOOD * abs(problem.cost(old)) and all(
+        np.all(after <= np.maximum(before, 0) + AS_GOOD * np.abs(size).max(initial=0))
+        for (before, size), (after, _) in pairs
+    )
 
-    def is_kept(before: Array, after: Array, size: Array) -> bool:
-        return bool(np.all(after <= np.maximum(before, 0) + AS_GOOD * np.abs(size).max(initial=0)))
 
-    if problem.cost(new) > problem.cost(old) + AS_GOOD * abs(problem.cost(old)):
-        return False
+def _misses(problem: Problem, x: Point) -> Iterator[tuple[Array, Array]]:
+    """Yield by how much x misses each block of rows or cones, and the sizes to judge that by."""
     for rows in problem.rows.values():
-        before, after = rows.body.value(old), rows.body.value(new)
-        size = rows.body.constant if rows.body.constant.any() else before
-        miss = np.abs if rows.relation == "==" else np.negative
-        if not is_kept(miss(before), miss(after), size):
-            return False
+        value, constant = rows.body.value(x), rows.body.constant
+        yield abs(value) if rows.relation == "==" else -value, constant if constant.any() else value
     for cones in problem.cones.values():
-        before, after = (cones.kind.excess(cones.value(x), cones.owners) for x in (old, new))
-        if not is_kept(before, after, cones.head.value(old)):
-            return False
-    return True
+        yield cones.kind.excess(cones.value(x), cones.owners), cones.head.value(x)
 
 
 def _product(left: Operator, middle: Operator, right: Operator) -> Operator:
@@ -248,4 +245,4 @@ def _product(left: Operator, middle: Operator, right: Operator) -> Operator:
     empty."""
     if middle.is_dense and isinstance(left, Sparse) and right.shape[1] > 2 * right.shape[0]:
         middle = Sparse(middle.sparse())
-    return (left @ middle @ right).formed()
+    return left @ middle @ right

@@ -8,10 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.certify.attainment import constant_rows
-from svmdsl.problem import Expression, Grid, Point, Problem, Rows, Variables, flatten
+from svmdsl.problem import Cones, Expression, Grid, Point, Problem, Rows, Variables, flatten
 from svmdsl.problem.choices import decided
 from svmdsl.problem.cones.base import heads_and_tails
 from svmdsl.problem.operators import Array, Dense, Sparse
+from svmdsl.rewrites.step import rewritten
 
 
 def elastic(problem: Problem) -> Problem:
@@ -27,7 +28,7 @@ def elastic(problem: Problem) -> Problem:
     for r in problem.rows.values():
         after = after.including(replace(r, body=loosened(r.body), relation=">="))
         if r.relation == "==":
-            after = after.including(Rows(_opposite(problem, r), loosened(-r.body), ">=", r.grid))
+            after = after.including(Rows(f"{r.name} reversed", loosened(-r.body), ">=", r.grid))
     for c in problem.cones.values():
         heads, tails = heads_and_tails(c.kind.interior(c.size, c.owners), c.owners)
         head, tail = loosened(c.head, heads), loosened(c.tail, tails)
@@ -37,15 +38,8 @@ def elastic(problem: Problem) -> Problem:
 
 def farkas_from(problem: Problem, duals: Point) -> Point:
     """Return the multipliers for a problem's rows, from the duals of its elastic form."""
-    farkas = {name: duals[name] for name in (*problem.rows, *problem.cones)}
-    for name, rows in problem.rows.items():
-        if rows.relation == "==":
-            farkas[name] = farkas[name] - duals[_opposite(problem, rows)]
-    return farkas
-
-
-def _opposite(problem: Problem, rows: Rows) -> str:
-    return problem.fresh(f"{rows.name} reversed")
+    names = (*problem.rows, *problem.cones)
+    return {name: duals[name] - duals.get(f"{name} reversed", 0) for name in names}
 
 
 def recession(problem: Problem) -> Problem:
@@ -57,18 +51,13 @@ def recession(problem: Problem) -> Problem:
     upper = flat.point(np.where(np.isinf(flat.upper) & (hessian.diagonal == 0), 1.0, 0.0))
     slopes = {name: Dense.row(part) for name, part in flat.point(flat.objective.linear).items()}
     after = replace(problem, objective=Expression(np.zeros(1), slopes), maximize=False)
+    after, fixed = rewritten(after, Expression.without_constant), constant_rows(flat)
     for name, v in problem.variables.items():
         after = after.including(replace(v, lower=lower[name], upper=upper[name], integer=False))
-    for r in problem.rows.values():
-        after = after.including(replace(r, body=r.body.without_constant()))
-    fixed = constant_rows(flat)
-    for name, c in problem.cones.items():
-        head, tail = c.head.without_constant(), c.tail.without_constant()
+    for name, c in after.cones.items():
         # Such a cone has lost its inside, which solvers need, and is better given as rows.
-        if (sides := c.kind.recession(c.size, c.owners, fixed[flat.rows[name]])) is None:
-            after = after.including(replace(c, head=head, tail=tail))
-        else:
-            body = _combined(sides, head, tail)
+        if (sides := c.kind.recession(c.size, c.owners, fixed[flat.rows[name]])) is not None:
+            body = _combined(sides, c)
             after = after.without([name]).including(Rows(name, body, ">=", Grid.plain(body.size)))
     if not (count := len(hessian.columns)):
         return after
@@ -94,13 +83,14 @@ def asymptote(problem: Problem, weights: Point) -> Problem:
     level = Rows(directions.fresh("level"), -directions.objective, ">=", Grid.plain())
     gain = Expression(np.zeros(1))
     for name, cones in problem.cones.items():
-        gain += _combined(sparse.csr_array(weights[name][None, :]), cones.head, cones.tail)
+        gain += _combined(sparse.csr_array(weights[name][None, :]), cones)
     return replace(directions.including(level), objective=-gain.without_constant())
 
 
-def _combined(matrix: sparse.csr_array, head: Expression, tail: Expression) -> Expression:
-    first, second = Sparse(matrix[:, : head.size]), Sparse(matrix[:, head.size :])
-    return (head.mapped_by(first) + tail.mapped_by(second)).simplified()
+def _combined(matrix: sparse.csr_array, cones: Cones) -> Expression:
+    """Return the matrix times the cones' entries."""
+    first, second = Sparse(matrix[:, : cones.size]), Sparse(matrix[:, cones.size :])
+    return (cones.head.mapped_by(first) + cones.tail.mapped_by(second)).simplified()
 
 
 def continuous(problem: Problem, fixed: Point | None = None, ray: Point | None = None) -> Problem:
