@@ -1,86 +1,82 @@
-"""The general road: a stage is compiled to a `Problem`, and a backend answers that.
+"""A backend's answer in the terms of the model as written: its names, shapes and objective.
 
-The support rows, the margin and the ties of its answer come from the risk form all the same, or
-from as much of that as the model has.
+The support rows, the margin and the ties of the answer come from the risk form, or from as much of
+that as the model has, or else from the answer's multipliers.
 """
 
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from svmdsl import solving
-from svmdsl.backends import Settings
-from svmdsl.compiler import Inputs, compile_problem
-from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
 from svmdsl.fitting import multipliers
-from svmdsl.fitting.answers import named_duals, named_variables, with_outer
-from svmdsl.fitting.in_risk_form import PreparedRisk, tie_warnings
+from svmdsl.fitting.in_risk_form import PreparedRisk, in_middle, tie_warnings
 from svmdsl.fitting.kernel_warnings import kernel_warnings
-from svmdsl.problem import Answer, Problem
-from svmdsl.problem.threads import threads_for
-from svmdsl.results.conflict import Conflict, explain_conflict
-from svmdsl.results.solution import Solution, Values, entries
-from svmdsl.risk import ties
+from svmdsl.language import Program
+from svmdsl.problem import Answer, Point, Problem
+from svmdsl.problem.tolerances import RELATIVE
+from svmdsl.results.solution import Solution, Values, entries, plain
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.reading.cells import NotRisk
 from svmdsl.risk.reading.form import PrimalForm
 from svmdsl.risk.reading.instance import Optimum
 from svmdsl.risk.reading.model import RiskForm
+from svmdsl.risk.solving import RiskSolver
+
+
+def named_variables(x: Point, problem: Problem) -> dict[str, Any]:
+    """Return the model's own variables, each in its declared shape."""
+    blocks = problem.variables.values()
+    return {b.name: plain(b.grid.spread(x[b.name])) for b in blocks if not b.helper}
+
+
+def named_duals(answer: Answer, problem: Problem, program: Program) -> dict[str, Any]:
+    """Return for each constraint the rate of change of the objective with its right side."""
+    if answer.duals is None or answer.status != "optimal" or problem.objective is None:
+        return {}
+    slope = problem.reported(problem.cost(answer.x) if problem.outer and answer.x else 0.0)[1]
+    single = {name for name, c in program.constraints.items() if len(c.operators) == 1}
+    return {
+        rows.constraint: plain(rows.grid.spread(answer.duals[name] * slope * (-1) ** rows.flipped))
+        for name, rows in problem.rows.items()
+        if rows.constraint is not None and rows.constraint in single
+    }
+
+
+def with_outer(answer: Answer, problem: Problem) -> Answer:
+    """Judge the answer again, if a monotone function was taken off the objective. That function
+    may have no value at the optimum, or level off where its argument does not."""
+    if not problem.outer:
+        return answer
+    if answer.status == "unbounded" and math.isfinite(limit := problem.reported(-math.inf)[0]):
+        reason = f"the objective comes ever nearer to {limit + 0.0:g}, so there is no optimum"
+        return Answer("unsolved", reason=reason)
+    if answer.x is None or answer.status == "unbounded":
+        return answer
+    value, slope = problem.reported(cost := problem.cost(answer.x))
+    if not math.isfinite(value):
+        return Answer("unsolved", reason="the objective has no finite value at its best point")
+    if answer.status == "optimal" and answer.bound is not None:
+        # A value of about 0, as log(1) is, is judged by what the last digits of the cost are worth.
+        size = max(abs(value), 1e-3 * abs(slope * cost))
+        if abs(problem.reported(answer.bound)[0] - value) > RELATIVE * size:
+            reason = "its objective is not within 1e-6 of its bound in the model as written"
+            return replace(answer, status="unsolved", duals=None, reason=reason)
+    return answer if math.isfinite(slope) else replace(answer, duals=None)
 
 
 class _Named(NamedTuple):
-    """An answer by name, with the margins and the warnings of ties that have been found for it."""
+    """An answer by name, with its margins and the warnings of its ties."""
 
     variables: Mapping[str, Any]
     duals: Mapping[str, Any]
-    margins: Sequence[Margin] = ()
-    ties: Sequence[str] = ()
-
-
-def solve_compiled(
-    inputs: Inputs,
-    data: Dataset,
-    solver: str,
-    settings: Settings,
-    start: object,
-    spent: Mapping[str, float],
-) -> CompiledSolution:
-    """Compile and solve. `start` is used if it is an answer to a problem of the same sizes. `spent`
-    is the time that each step has taken already."""
-    started = time.perf_counter()
-    with threads_for(entries(data)):
-        problem = compile_problem(inputs)
-    seconds = {"compile": time.perf_counter() - started}
-    outcome = solving.solve(problem, solver, settings, start if isinstance(start, Answer) else None)
-    seconds |= {"solve": outcome.solve_seconds, "certify": outcome.certify_seconds}
-    answer, objective, bound = with_outer(outcome.answer, problem), None, math.inf
-    has_value = problem.objective and answer.status not in ("infeasible", "unbounded")
-    if has_value and answer.x is not None:
-        objective = problem.reported(problem.cost(answer.x))[0] + 0.0
-    if answer.bound is not None:
-        bound = problem.reported(answer.bound)[0] + 0.0
-    return CompiledSolution(
-        inputs=inputs,
-        data=data,
-        status=answer.status,
-        solver=outcome.solver,
-        seconds={step: spent[step] + seconds[step] for step in seconds},
-        reason=answer.reason,
-        objective=objective,
-        bound=bound if math.isfinite(bound) else None,
-        bound_source=answer.bound_source,
-        violation=outcome.violation,
-        problem=problem,
-        answer=answer,
-        next_start=outcome.start if answer.status == "optimal" else None,
-    )
+    margins: Sequence[Margin]
+    ties: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -89,73 +85,56 @@ class CompiledSolution(Solution):
 
     problem: Problem
     answer: Answer
-    form: RiskForm | None = None
-    in_risk_form: PreparedRisk | None = None
+    form: RiskForm
+    in_risk_form: PreparedRisk | None
     """The problem as a risk, if it is one and the answer is optimal."""
 
-    @property
-    def has_point(self) -> bool:
-        return self.answer.x is not None and self.status != "infeasible"
-
     @cached_property
-    def _given(self) -> _Named:
-        """The answer as the backend gave it."""
+    def _given(self) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+        """The variables and duals as the backend gave them."""
         duals = named_duals(self.answer, self.problem, self.inputs.program)
-        return _Named(named_variables(self.answer.x or {}, self.problem), duals)
+        return named_variables(self.answer.x or {}, self.problem), duals
 
     @cached_property
     def as_optimum(self) -> Optimum:
         """The answer as a point of the risk."""
         assert self.in_risk_form is not None and self.objective is not None
-        point = self.in_risk_form.model.point(*self._given[:2], self.objective)
+        point = self.in_risk_form.model.point(*self._given, self.objective)
         value = self.in_risk_form.instance.risk.at(point.x)
         return Optimum(point.x, point.multipliers, value, value)  # type: ignore[arg-type]
 
     @cached_property
     def _in_middle(self) -> _Named:
         """The answer with its tied intercepts in the middle, from the best source that has any."""
+        form, problem, program = self.form, self.problem, self.inputs.program
         with self.reading():
             if self.in_risk_form:
-                return self._by_risk_form(self.in_risk_form)
+                return self._by_risk(self.in_risk_form.solver, self.as_optimum)
             with suppress(NotRisk, SvmError):
-                if (found := self._by_part_of_form()).margins or found.ties:
-                    return found
-            problem, program = self.problem, self.inputs.program
+                if form.partial and form.has_objective and self.status != "unbounded":
+                    part = form.partial.bind(self.inputs, self._given[0])
+                    optimum = Optimum(part.point(self._given[0], {}).x, None, 0, 0)
+                    if (found := self._by_risk(RiskSolver(part), optimum)).margins or found.ties:
+                        return found
             answer = multipliers.with_middle_multipliers(problem, self.answer, program)
             margins = multipliers.margins_of_weights(problem, answer, program)
-            if not margins and self.form and isinstance(self.form.form, PrimalForm):
+            if not margins and isinstance(form.form, PrimalForm):
                 margins = multipliers.margins_of_constraints(problem, answer, program)
-            return _Named(self._given.variables, named_duals(answer, problem, program), margins)
+            return _Named(self._given[0], named_duals(answer, problem, program), margins, ())
 
-    def _by_risk_form(self, prepared: PreparedRisk) -> _Named:
-        """Find the margins and ties of a problem that is wholly a risk."""
-        (variables, duals, *_), model = self._given, prepared.model
-        optimum, found = prepared.middle(self.as_optimum)
-        if found and prepared.instance.is_dual:
-            duals = model.duals(optimum)
-        elif found:
-            variables = model.variables(optimum)
-        x = optimum.x
-        margins = prepared.solver.margins(x)
-        scale = max((each.constant for each in margins), default=0)
-        warnings = tie_warnings(prepared.instance, x, found, scale, not model.form.is_reformulated)
+    def _by_risk(self, solver: RiskSolver, optimum: Optimum) -> _Named:
+        """Find the margins and ties from the whole problem as a risk, or from a part of it."""
+        (variables, duals), whole = self._given, self.in_risk_form
+        is_proved = whole or (self.status == "optimal" and self.bound_source == "checked")
+        optimum, ties = in_middle(solver, optimum) if is_proved else (optimum, ())
+        if ties and whole and whole.instance.is_dual:
+            duals = whole.model.duals(optimum)
+        elif ties:
+            variables = dict((whole.model if whole else solver.instance).variables(optimum))
+        margins, is_exact = solver.margins(optimum.x), not (whole and self.form.is_reformulated)
+        scale = max((each.constant for each in margins), default=0) if whole else 1
+        warnings = tie_warnings(solver.instance, optimum.x, ties, scale, is_exact)
         return _Named(variables, duals, margins, warnings)
-
-    def _by_part_of_form(self) -> _Named:
-        """Find the margins and ties from as much of the problem as can be read as a risk."""
-        (variables, duals, *_), form = self._given, self.form
-        if not (form and form.partial and form.has_objective) or self.status == "unbounded":
-            return self._given
-        instance = form.partial.bind(self.inputs, variables)
-        x, found = instance.point(variables, {}).x, list[ties.Tie]()
-        if self.status == "optimal" and self.bound_source == "checked":
-            with suppress(NotRisk):
-                moved, middle = ties.middle([instance.risk, *instance.limits], x)
-                if middle:
-                    instance.check(optimum := Optimum(moved, None, 0, 0))
-                    variables, x, found = dict(instance.variables(optimum)), moved, middle
-        margins = instance.margins(x, None, lambda cost: cost)
-        return _Named(variables, duals, margins, tie_warnings(instance, x, found, 1, True))
 
     @property
     def margins(self) -> Sequence[Margin]:
@@ -163,18 +142,7 @@ class CompiledSolution(Solution):
 
     @cached_property
     def values(self) -> Values:
-        variables, duals, *_ = self._in_middle
-        return Values(self.inputs, variables, duals, self.answer.squared)
-
-    def ray(self) -> Mapping[str, Any] | None:
-        return named_variables(self.answer.ray, self.problem) if self.answer.ray else None
-
-    def conflict(self, cause: str | None) -> Conflict:
-        if (farkas := self.answer.farkas) is None:
-            return Conflict(None, None, self.reason or "no point meets all the constraints")
-        blocks = (rows for rows in self.problem.rows.values() if rows.name in farkas)
-        proof = ((rows.constraint, rows.grid, farkas[rows.name]) for rows in blocks)
-        return explain_conflict(proof, self.inputs, self.data, cause, self.answer.reason)
+        return Values(self.inputs, *self._in_middle[:2], self.answer.squared)
 
     def warnings(self) -> list[str]:
         tells_ties = self.status == "optimal" and not self.is_one_of_many

@@ -75,17 +75,15 @@ class UsedColumns:
         one, two = (each.solver.whole for each in prepared)
         shapes = {name: each.entry.shape for name, each in self.problem.variables.items()}
         places = {name: axes.index(self.axis) for name, axes in shapes.items() if self.axis in axes}
-        has_weight = any(np.take(found.variables[n], -1, at).any() for n, at in places.items())
+        solved, duals = found.values.solved, found.values.duals
+        has_weight = any(np.take(solved[n], -1, at).any() for n, at in places.items())
         has_max = any(isinstance(c.loss, Largest) and not c.design.products for c in one.costs)
         is_free = np.isclose(one.at(np.zeros(one.width)), two.at(np.zeros(two.width)), 1e-14, 0)
         if has_weight or has_max or not is_free:
             return None
         axes = {each.name: tuple(i.axis for i in each.at) for each in self.problem.relations}
-        variables, duals = (
-            self._padded(found.variables, shapes),
-            self._padded(found.values.duals, axes),
-        )
-        return found.restated(Values(self.given, variables, duals))
+        wide = Values(self.given, self._padded(solved, shapes), self._padded(duals, axes))
+        return found.restated(wide)
 
     def _padded(self, named: Mapping[str, Any], axes: Mapping[str, tuple]) -> dict[str, Any]:
         """Widen the arrays that `axes` names, with the last column's values in each empty one."""

@@ -21,8 +21,7 @@ import numpy as np
 from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
-from svmdsl.fitting.answers import named_duals
-from svmdsl.fitting.compiled import CompiledSolution
+from svmdsl.fitting.compiled import CompiledSolution, named_duals
 from svmdsl.fitting.in_risk_form import PreparedRisk, RiskSolution
 from svmdsl.normal import terms
 from svmdsl.normal.problem import Expanded
@@ -127,18 +126,16 @@ class Origin:
         """
         if found.status != "optimal":
             return found
-        centred, known = found.values, dict(found.variables)
+        centred, solved = found.values, found.values.solved
         step = (abs(found.inputs.arrays[self.name]).max() or 1.0) / np.abs(self.shift).max()
-        duals, plane = self._duals(found, prepared, step), None
+        known, duals, plane = dict(solved), self._duals(found, prepared, step), None
         with suppress(SvmError):
             if self.given.program.decision and isinstance(centred.decision, Hyperplane):
                 plane = centred.decision
-        between = {
-            n: found.values.duals[n] + step * (duals[n] - found.values.duals[n]) for n in duals
-        }
-        near = Values(self.inputs(step), found.variables, between).variables
+        between = {n: centred.duals[n] + step * (duals[n] - centred.duals[n]) for n in duals}
+        near = Values(self.inputs(step), solved, between).variables
         change: Any = plane.weights @ self.shift if plane else 0.0
-        for let in (centred.variables.keys() & near.keys()) - found.variables.keys():
+        for let in (centred.variables.keys() & near.keys()) - solved.keys():
             first = centred.variables[let]
             doubt = 1e-7 * (np.abs(first).max() + step * np.abs(change).max())
             for times in (0, -1, 1) if np.shape(first) == np.shape(change) else (0,):

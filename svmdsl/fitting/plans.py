@@ -10,7 +10,7 @@ from svmdsl import solving
 from svmdsl.compiler import compile_problem
 from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
-from svmdsl.fitting.stage import Stage
+from svmdsl.fitting.stage import Stage, is_linear
 from svmdsl.language import Program, tree
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.choices import decided
@@ -184,9 +184,8 @@ def _in_risk_form(outline: Explanation, stage: Stage, methods: list[Method]) -> 
     prepared, written = stage.prepared, outline.written
     assert prepared and written
     form, risk, is_named = stage.form, prepared.solver.whole, stage.solver.lower() != "auto"
-    is_linear = not risk.ridge.any() and all(cost.loss.is_kinked for cost in risk.costs)
     is_simplified = form.is_reformulated and risk.is_piecewise_quadratic
-    kind = ("LP" if is_linear else "QP") if is_simplified else written.kind
+    kind = ("LP" if is_linear(risk) else "QP") if is_simplified else written.kind
     scores = sum(len(cost.offset) for cost in risk.costs if not risk.is_penalty(cost))
     steps = {
         "unit norm": form.divided

@@ -11,20 +11,21 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from svmdsl import backends, solving
 from svmdsl.backends import Backend, Settings
 from svmdsl.backends.options import read_options
-from svmdsl.compiler import Inputs
+from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
-from svmdsl.fitting.compiled import CompiledSolution, solve_compiled
+from svmdsl.fitting.compiled import CompiledSolution, named_variables, with_outer
 from svmdsl.fitting.empty_columns import UsedColumns
 from svmdsl.fitting.in_risk_form import PreparedRisk, RiskSolution
 from svmdsl.fitting.origin import Origin
-from svmdsl.problem import Answer, Feature, Problem, Status
+from svmdsl.problem import Answer, Array, Feature, Problem, Status
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.problem.threads import threads_for
@@ -61,6 +62,9 @@ NO_TIME = 1e-9
 """The time limit of a solve for which earlier ones left no time."""
 
 
+Seconds = dict[str, float]
+
+
 @dataclass(frozen=True, eq=False)
 class Stage:
     """The problem `inputs.stage`, whose arrays are those of `data`, and how to solve it."""
@@ -81,6 +85,11 @@ class Stage:
         with suppress(NotRisk), np.errstate(all="ignore"):
             return PreparedRisk(self.form.bind(self.inputs))
         return None
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The fields of a `Solution` that are the same on either road."""
+        return {"inputs": self.inputs, "data": self.data, "is_one_of_many": self.many}
 
     def methods(self) -> list[Method]:
         """Return the methods to try before the general road, in order."""
@@ -114,8 +123,7 @@ class Stage:
 
     def _on_working_set(self, named: Backend, risk: Risk) -> list[Method]:
         """Return the method that gives this backend a working set of rows, if it can take one."""
-        is_linear = not risk.ridge.any() and all(cost.loss.is_kinked for cost in risk.costs)
-        needs = frozenset(() if is_linear else {Feature.QUADRATIC})
+        needs = frozenset(() if is_linear(risk) else {Feature.QUADRATIC})
         if not (backend.takes(risk) and named.takes(needs) and self.form.has_objective):
             return []
         minimise = partial(backend.minimise, self._by_backend)
@@ -142,6 +150,11 @@ class Stage:
             return 0 < value < (1 if key == "tolerance" else np.inf)
 
         return replace(job, **read_options(method.name, known, self.settings.options, is_valid))
+
+
+def is_linear(risk: Risk) -> bool:
+    """Whether a risk that is piecewise quadratic has no square at all."""
+    return not risk.ridge.any() and all(cost.loss.is_kinked for cost in risk.costs)
 
 
 def _is_huber(cost: Cost) -> bool:
@@ -173,9 +186,7 @@ def solve_stage(stage: Stage, start: object = None) -> Solution:
         raise SvmError("solving this needs more memory than the machine has free") from None
 
 
-def _solved(
-    stage: Stage, methods: list[Method], start: object, seconds: dict[str, float]
-) -> RiskSolution | CompiledSolution:
+def _solved(stage: Stage, methods: list[Method], start: object, seconds: Seconds) -> Solution:
     """Return the answer of the first method that settles the stage, or else of the general road."""
     settings, is_named = stage.settings, stage.solver.lower() in METHODS
     deadline = Deadline.after(settings.time_limit)
@@ -191,18 +202,52 @@ def _solved(
             settings = stage.settings_until(deadline)
             if found.reason == AT_ROUNDING:
                 break
-    general = solve_compiled(stage.inputs, stage.data, stage.solver, settings, start, seconds)
-    general = replace(general, form=stage.form, is_one_of_many=stage.many)
+    general = _by_compiling(stage, settings, start if isinstance(start, Answer) else None, seconds)
+    return _finished(stage, general, deadline) if general.in_risk_form else general
+
+
+def _by_compiling(
+    stage: Stage, settings: Settings, start: Answer | None, spent: Seconds
+) -> CompiledSolution:
+    """Solve the stage by the general road. `spent` is the time that each step has taken already."""
+    started, form = time.perf_counter(), stage.form
+    with threads_for(entries(stage.data)):
+        problem = compile_problem(stage.inputs)
+    seconds = {"compile": time.perf_counter() - started}
+    outcome = solving.solve(problem, stage.solver, settings, start)
+    seconds |= {"solve": outcome.solve_seconds, "certify": outcome.certify_seconds}
+    answer, objective = with_outer(outcome.answer, problem), None
+    x, farkas = None if answer.status == "infeasible" else answer.x, answer.farkas or {}
+    if problem.objective and x is not None and answer.status != "unbounded":
+        objective = problem.reported(problem.cost(x))[0] + 0.0
+    bound = np.inf if answer.bound is None else problem.reported(answer.bound)[0] + 0.0
+    proof = [(e.constraint, e.grid, farkas[n]) for n, e in problem.rows.items() if n in farkas]
     # A norm or a margin of 0 is beyond the risk form's reformulations.
-    is_mapped = not stage.form.is_reformulated or (general.objective or 0) > 0 or stage.form.squared
-    has_duals = general.answer.duals or not general.problem.rows
-    if general.status == "optimal" and has_duals and is_mapped and stage.prepared:
-        return _finished(stage, replace(general, in_risk_form=stage.prepared), deadline)
-    return general
+    is_mapped = not form.is_reformulated or (objective or 0) > 0 or form.squared
+    is_risk = answer.status == "optimal" and is_mapped and (answer.duals or not problem.rows)
+    return CompiledSolution(
+        **stage.about,
+        status=answer.status,
+        solver=outcome.solver,
+        seconds={step: spent[step] + seconds[step] for step in seconds},
+        reason=answer.reason,
+        objective=objective,
+        bound=bound if np.isfinite(bound) else None,
+        bound_source=answer.bound_source,
+        violation=outcome.violation,
+        has_point=x is not None,
+        proof=None if answer.farkas is None else proof,
+        ray=named_variables(answer.ray, problem) if answer.ray else None,
+        next_start=outcome.start if answer.status == "optimal" else None,
+        problem=problem,
+        answer=answer,
+        form=form,
+        in_risk_form=stage.prepared if is_risk else None,
+    )
 
 
 def _by_method(
-    stage: Stage, method: Method, start: Start | None, deadline: Deadline, seconds: dict[str, float]
+    stage: Stage, method: Method, start: Start | None, deadline: Deadline, seconds: Seconds
 ) -> RiskSolution:
     """Solve the stage by one method. If a warm start leads to no optimum, a cold one is tried."""
     prepared, form, started = stage.prepared, stage.form, time.perf_counter()
@@ -210,31 +255,24 @@ def _by_method(
     model, solver, risk = prepared.model, prepared.solver, prepared.solver.whole
     is_dual = model.instance.is_dual
     # A linear programme often has many answers, and a start would pick one.
-    is_linear = risk.is_piecewise_quadratic and all(cost.loss.is_kinked for cost in risk.costs)
-    start = None if is_linear and np.any(risk.free & risk.weights) else start
-    unsolved = partial(
-        RiskSolution,
-        status="unsolved",
-        inputs=stage.inputs,
-        data=stage.data,
-        solver=method.name,
-        seconds=seconds,
-        in_risk_form=prepared,
-        is_one_of_many=stage.many,
-    )
+    is_kinked = risk.is_piecewise_quadratic and all(cost.loss.is_kinked for cost in risk.costs)
+    start = None if is_kinked and np.any(risk.free & risk.weights) else start
+    about = dict(stage.about, solver=method.name, seconds=seconds, in_risk_form=prepared)
+    unsolved = partial(RiskSolution, status="unsolved", **about)
     proved = partial(unsolved, bound_source="checked")
     is_relaxed = model.instance.limits or model.instance.needs_check
     ray = None if is_relaxed or is_dual or form.is_reformulated else ties.ray(risk)
     if ray is not None:
-        return proved(status="unbounded", optimum=Optimum(0 * ray, None, 0, 0), direction=ray)
+        origin, rates = Optimum(0 * ray, None, 0, 0), _rates(prepared, ray)
+        return proved(status="unbounded", optimum=origin, has_point=True, ray=rates)
     failure = "stopped with its gap still open"
     try:
         points = risk.kernel.gram.shape[0] if risk.kernel else 0
         with threads_for(entries(stage.data) + points**2):
             optimum, found = solver.solve(method, start, stage.job(method, deadline))
         objective, bound = model.bounds(optimum)
-        kind = unsolved if bound is None else partial(proved, bound=bound)
-        point = partial(kind, objective=objective, violation=found.violation, optimum=optimum)
+        point = partial(unsolved if bound is None else proved, objective=objective, bound=bound)
+        point = partial(point, violation=found.violation, optimum=optimum, has_point=True)
         if found.meets():
             model.check(optimum)
             status: Status = "optimal" if form.has_objective else "feasible"
@@ -249,7 +287,8 @@ def _by_method(
             unsolved = point
     except Infeasible as proof:
         if not (is_dual or (form.divided and not form.has_positive_margin)):
-            return proved(status="infeasible", proof=proof.multipliers)
+            rows = [(e.relation.name, e.grid, e.values) for e in model.conflict(proof.multipliers)]
+            return proved(status="infeasible", proof=rows)
     except NoOptimum:
         if not model.instance.needs_check:
             return unsolved(reason=NO_OPTIMUM)
@@ -261,6 +300,17 @@ def _by_method(
         seconds["solve"] += time.perf_counter() - started
     failure = "reached the time limit" if deadline.passed else failure
     return unsolved(reason=f"{method.name} {failure}")
+
+
+def _rates(prepared: PreparedRisk, ray: Array) -> dict[str, Any]:
+    """Return each variable's rate of change along a direction in the risk's variables. It is
+    measured far out, where every slack is past its kinks."""
+    size = max(np.abs(cost.offset).max(initial=0) for cost in prepared.instance.risk.costs)
+    far = 2.0 ** np.ceil(np.log2(1 + 1e3 * size))
+    first, second = (
+        prepared.instance.variables(Optimum(k * far * ray, None, 0, 0)) for k in (1, 2)
+    )
+    return {name: (second[name] - first[name]) / far for name in first}
 
 
 def _rounding_limit(risk: Risk, found: Certificate) -> str | None:
@@ -282,9 +332,7 @@ def _rounding_limit(risk: Risk, found: Certificate) -> str | None:
     return NEARLY_ZERO if abs(found.objective) > 2 * found.gap and not gram.is_small else None
 
 
-def _finished(
-    stage: Stage, general: CompiledSolution, deadline: Deadline
-) -> RiskSolution | CompiledSolution:
+def _finished(stage: Stage, general: CompiledSolution, deadline: Deadline) -> Solution:
     """Return the backend's answer, polished by Newton's method if its gap does not bound the
     weights.
 

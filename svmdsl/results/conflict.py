@@ -1,8 +1,7 @@
 """Why a model is infeasible, in constraint names and data rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,12 @@ from svmdsl.data import Dataset
 from svmdsl.problem import Array, Grid
 from svmdsl.shifted import as_dense
 from svmdsl.wording import joined
+
+Proof = Sequence[tuple[str | None, Grid, Array]]
+"""For each block of rows in a proof of infeasibility: its constraint's name, grid and
+multipliers."""
+
+NO_POINT = "no point meets all the constraints"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,26 +32,14 @@ class Overlap:
     """Whether each row is of the +1 class."""
 
 
-class Conflict(NamedTuple):
-    """The evidence that a problem is infeasible, and the reason in words."""
-
-    rows: Mapping[str, list[int]] | None
-    """For each constraint that takes part: its data rows, or else its entries, from 1."""
-    overlap: Overlap | None
-    reason: str
-
-
 def explain_conflict(
-    proof: Iterable[tuple[str | None, Grid, Array]],
-    inputs: Inputs,
-    dataset: Dataset,
-    cause: str | None,
-    detail: str | None = None,
-) -> Conflict:
+    proof: Proof, inputs: Inputs, dataset: Dataset, cause: str | None, detail: str | None
+) -> tuple[dict[str, list[int]], Overlap | None, str]:
     """Put a proof of infeasibility into the model's own names and the data's row numbers.
 
-    The proof has the multipliers of each block of rows, with its constraint's name and its grid.
-    `cause` is a fault in the model, which is then to blame and not the data.
+    Return the data rows (or else the entries, from 1) of each constraint that takes part, any point
+    where the classes overlap, and the reason in words. `cause` is a fault in the model, which is
+    then to blame and not the data.
     """
     axis = dataset.row_axis
     found: dict[str, set[int]] = {}
@@ -64,9 +57,7 @@ def explain_conflict(
         if constraint and len(entries):
             found.setdefault(constraint, set()).update(numbers.tolist())
     overlap = _overlap(shares, inputs, dataset)
-    reason = "no point meets all the constraints"
-    if found:
-        reason = f"{joined(found)} cannot hold{' together' if len(found) > 1 else ''}"
+    reason = f"{joined(found)} cannot hold{' together' * (len(found) > 1)}" if found else NO_POINT
     if overlap and not cause:
         where = " even in the kernel's feature space" if inputs.program.written else ""
         has_slack = any(axis in each.axes for each in inputs.program.stages[inputs.stage].variables)
@@ -77,7 +68,7 @@ def explain_conflict(
         )
     elif cause or detail:
         reason += f": {cause or detail}"
-    return Conflict({name: sorted(numbers) for name, numbers in found.items()}, overlap, reason)
+    return {name: sorted(numbers) for name, numbers in found.items()}, overlap, reason
 
 
 def _overlap(shares: Array, inputs: Inputs, dataset: Dataset) -> Overlap | None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
@@ -79,8 +80,13 @@ class Formula:
 
     def hyperplane(self) -> Hyperplane | None:
         """Return the same decision as a hyperplane, if it is affine in its argument."""
-        if (found := self.inputs.program.once(Expansion.of)) and found.is_curved:
+        found = self.inputs.program.once(Expansion.of)
+        if found and found.is_curved:
             return None
+        with suppress(Indirect):
+            if found and found.name and not found.kernel:
+                weights, offset = found.coefficients(self.inputs.named)
+                return Hyperplane(weights + 0.0, np.array(offset))
         form = affine_form(self.inputs.evaluator(), decision_of(self.inputs.program))
         return Hyperplane(*form) if form else None
 
@@ -112,23 +118,16 @@ class Formula:
     def _pruned_along(self, axis: str, weights: Mapping[str, Any], probes: Any) -> Formula:
         """Keep only the places on this axis that have a weight. All are kept if the decision at the
         probes would change, as it does if it takes a mean over the rows."""
-        program, named, shapes = (
-            self.inputs.program,
-            self.named,
-            self.inputs.program.once(shapes_of),
-        )
-
-        if not any(axis in shapes[name] for name in weights):
+        program, named = self.inputs.program, self.named
+        shapes = program.once(shapes_of)
+        if not (weights := {n: abs(each) for n, each in weights.items() if axis in shapes[n]}):
             return self
 
         def weighted(share: float) -> Array:
             found = np.zeros(self.inputs.lengths.get(axis, 0), dtype=bool)
-            for name in (name for name in weights if axis in shapes[name]):
-                sizes = abs(weights[name])
+            for name, sizes in weights.items():
                 places = (sizes > share * sizes.max()).nonzero()
-                for own in (
-                    e for e, each in zip(places, shapes[name], strict=True) if each == axis
-                ):
+                for own in compress(places, (each == axis for each in shapes[name])):
                     found[own] = True
             return found.nonzero()[0]
 

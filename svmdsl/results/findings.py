@@ -8,7 +8,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from svmdsl.compiler.direct import Indirect
 from svmdsl.compiler.solved import points_of
 from svmdsl.data import Dataset
 from svmdsl.diagnostics import ModelWarning, RootCause
@@ -19,6 +18,7 @@ from svmdsl.language.uses import decision_uses
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.band import Edges, edges_of
+from svmdsl.results.conflict import NO_POINT, explain_conflict
 from svmdsl.results.decisions import Formula, Hyperplane, sample
 from svmdsl.results.degenerate import check_planes, constant_for_noise, rounding_on_boundary
 from svmdsl.results.fit import Fit, no_value
@@ -60,15 +60,18 @@ class Findings:
         outcome = {name: getattr(last, name) for name in Outcome.__dataclass_fields__}
         result = Result(self.model, written, last.inputs.params, self.kernel, self.test, **outcome)
         result = result.with_parts(metrics=self.metrics, fit_warnings=lambda: (*last.warnings(),))
-        if last.status == "infeasible":
-            rows, overlap, reason = last.conflict(self.cause)
+        if last.status == "infeasible" and last.proof is None:
+            result = result.with_parts(reason=last.reason or NO_POINT)
+        elif last.status == "infeasible" and last.proof is not None:
+            evidence = last.proof, last.inputs, last.data, self.cause, last.reason
+            rows, overlap, reason = explain_conflict(*evidence)
             result = result.with_parts(conflict=rows, overlap=overlap, reason=reason)
         if len(self.program.stages) > 1:
             result = self._with_stages(result)
         if not last.has_point:
             return result
         if last.status == "unbounded":
-            return result.with_parts(variables=self._as_written(last.variables), ray=last.ray())
+            return result.with_parts(variables=self._as_written(last.values.solved), ray=last.ray)
         return result.with_parts(
             variables=lambda: self._as_written(self._variables),
             norms=self._norms,
@@ -177,7 +180,7 @@ class Findings:
                 decision, rounding, scorer = self._decision, 0.0, None
                 if self._points is not None and self.task == "outlier":
                     rounding = rounding_on_boundary(decision, last, self._points)
-                elif self._points is not None and self.task != "regression" and not self._plain:
+                elif self._points is not None and self.task != "regression" and not self._varies:
                     flat = constant_for_noise(decision, self._probed, last, self._points)
                     decision = flat or decision
                 if program.all(tree.Score):
@@ -192,8 +195,6 @@ class Findings:
     @cached_property
     def _decision(self) -> Hyperplane | Formula:
         """The decision, which keeps no training row that has no weight in it."""
-        if self._plain:
-            return self._plain[0]
         values, points = self.last.values, self._points
         if points is not None:
             check_planes(self.last, points)
@@ -207,11 +208,8 @@ class Findings:
         return self._decision.on(sample(self._points))
 
     @cached_property
-    def _plain(self) -> tuple[Hyperplane | Formula, Array] | None:
-        """The solution's `plain_decision`, which needs no test for noise."""
-        with suppress(Indirect):
-            return None if self._points is None else self.last.plain_decision(self._points)
-        return None
+    def _varies(self) -> bool:
+        return self.last.solved and self.last.plainly_varies()
 
     @cached_property
     def _decisions(self) -> Array | None:
@@ -219,8 +217,6 @@ class Findings:
         predictor = cast(Predictor, self._predictor)
         with suppress(SvmError), self.last.reading():
             if self.last.grams and self.last.data.features and not predictor.affine:
-                if self._plain:
-                    return predictor.rounded(self._plain[1])
                 # Asked for whole and unpruned, the kernel finds the certificate's own product.
                 formula = cast(Formula, self.last.values.decision)
                 return predictor.rounded(formula.on(self._points, whole=True))
@@ -231,7 +227,7 @@ class Findings:
     def _constant(self) -> bool:
         """Whether the decision is the same for every training row. A few rows may disprove it."""
         predictor = cast(Predictor, self._predictor)
-        if self._plain:
+        if self._varies:
             return False
         with suppress(SvmError):
             is_kept = predictor.decision is self._decision

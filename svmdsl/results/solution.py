@@ -22,7 +22,7 @@ from svmdsl.language.uses import decision_uses, uses
 from svmdsl.problem import Array, Status
 from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.problem.threads import threads_for
-from svmdsl.results.conflict import Conflict
+from svmdsl.results.conflict import Proof
 from svmdsl.results.decisions import Formula, Hyperplane
 from svmdsl.results.lazy import Lazy
 from svmdsl.risk.margins import Margin
@@ -57,6 +57,12 @@ class Solution(Outcome, ABC):
     """
 
     inputs: Inputs
+    has_point: bool = False
+    """Whether the variables have values. If not, `values` and `margins` may not be read."""
+    proof: Proof | None = None
+    """For `infeasible`: the multipliers that add the constraints up to a contradiction."""
+    ray: Mapping[str, Any] | None = None
+    """For `unbounded`: a direction in which the objective improves for ever."""
     next_start: object = None
     """What a later solve of the same stage, with other parameters, may begin from. The start is
     small and can be pickled. None if there is nothing worth passing on."""
@@ -64,11 +70,6 @@ class Solution(Outcome, ABC):
     """The kernels that the solve used, which remember their last products."""
     is_one_of_many: bool = False
     """Whether this is a fold, a pair or the like, whose ties a user would not want to hear of."""
-
-    @property
-    @abstractmethod
-    def has_point(self) -> bool:
-        """Whether the variables have values. If not, only `conflict` and `warnings` may be used."""
 
     @property
     @abstractmethod
@@ -81,21 +82,8 @@ class Solution(Outcome, ABC):
         """Where the data's rows lie beside the edges of the model's losses."""
 
     @abstractmethod
-    def ray(self) -> Mapping[str, Any] | None:
-        """For `unbounded`, return a direction in which the objective improves for ever."""
-
-    @abstractmethod
-    def conflict(self, cause: str | None) -> Conflict:
-        """For `infeasible`, say why. `cause` is a fault in the model, which is then to blame."""
-
-    @abstractmethod
     def warnings(self) -> list[str]:
         """List what makes this solution's predictions doubtful."""
-
-    @property
-    def variables(self) -> Mapping[str, Any]:
-        """This problem's variables by name, each a float or an array in its declared shape."""
-        return self.values.solved
 
     @property
     def size(self) -> int:
@@ -106,10 +94,9 @@ class Solution(Outcome, ABC):
         """Return the size of what the model compares a decision with, such as a hinge's 1."""
         return max((each.constant for each in self.margins), default=0.0)
 
-    def plain_decision(self, points: Any) -> tuple[Hyperplane | Formula, Array] | None:
-        """Return the decision straight from the solve, if that has it and it plainly varies over
-        these training rows. Its values come too: on all the rows for a kernel, or else on a few."""
-        return None
+    def plainly_varies(self) -> bool:
+        """Whether the solve itself shows that the decision varies over the training rows."""
+        return False
 
     def restated(self, values: Values) -> Self:
         """Return this solution with other inputs and values. The margins and ties are worked out
