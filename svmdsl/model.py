@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import cache, cached_property
-from math import comb
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +15,9 @@ from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.data import DataOptions, Dataset
 from svmdsl.data.groups import Groups, set_aside
 from svmdsl.data.labels import choosing_two
-from svmdsl.data.parts import part
 from svmdsl.errors import SvmError, no_parameter
 from svmdsl.fitting import FitOptions, Fitter, Specification, plans
 from svmdsl.fitting.fitter import copied, next_inputs
-from svmdsl.fitting.stage import Stage
 from svmdsl.language.checking.stages import depends_on_earlier
 from svmdsl.problem import Problem
 from svmdsl.results import Result
@@ -124,12 +121,10 @@ class Model(Specification):
         problems, `stage` says which, from 1."""
         total = len(self.program.stages)
         if stage not in (*range(1, total + 1), *[None] * (total == 1)):
-            raise SvmError(
-                f"{self.name} has {count(total, 'problem')}", help=f"give stage=1 to {total}"
-            )
-        return compile_problem(
-            self._inputs(self.prepare(data, **options), params, (stage or 1) - 1)
-        )
+            fix = f"give stage=1 to {total}"
+            raise SvmError(f"{self.name} has {count(total, 'problem')}", help=fix)
+        dataset = self.prepare(data, **options)
+        return compile_problem(self._inputs(dataset, params, (stage or 1) - 1))
 
     def to_pyomo(
         self,
@@ -164,20 +159,7 @@ class Model(Specification):
                 if unknown := [name for name in params or () if name not in self.parameters]:
                     raise no_parameter(self.name, unknown[0], self.parameters)
                 return outline
-        dataset = bound = self.prepare(data, **options)
-        if many := dataset.schema.is_split:
-            params, bound = self.with_shared_defaults(dataset, params or {}), part(dataset, 1, 2)
-            first = " and ".join(bound.schema.classes)
-            note = f"each pair of classes is solved by itself; this is the plan for {first}"
-            dataset = replace(dataset, notes=(*dataset.notes, note))
-        inputs, fits = self.bind(bound, params), comb(len(dataset.schema.classes), 2) if many else 1
-        found = [
-            None
-            if depends_on_earlier(self.program, stage)
-            else Stage(form, replace(inputs, stage=stage), bound, solver, many=many, fits=fits)
-            for stage, form in enumerate(self.risk_forms)
-        ]
-        return plans.explained(self.title, self.program, inputs.params, dataset, found)
+        return plans.explained(self, self.prepare(data, **options), params or {}, solver)
 
     def export(
         self,

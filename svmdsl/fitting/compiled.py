@@ -107,20 +107,19 @@ class CompiledSolution(Solution):
     def _in_middle(self) -> _Named:
         """The answer with its tied intercepts in the middle, from the best source that has any."""
         form, problem, program = self.form, self.problem, self.inputs.program
-        with self.reading():
-            if self.in_risk_form:
-                return self._by_risk(self.in_risk_form.solver, self.as_optimum)
-            with suppress(NotRisk, SvmError):
-                if form.partial and form.has_objective and self.status != "unbounded":
-                    part = form.partial.bind(self.inputs, self._given[0])
-                    optimum = Optimum(part.point(self._given[0], {}).x, None, 0, 0)
-                    if (found := self._by_risk(RiskSolver(part), optimum)).margins or found.ties:
-                        return found
-            answer = multipliers.with_middle_multipliers(problem, self.answer, program)
-            margins = multipliers.margins_of_weights(problem, answer, program)
-            if not margins and isinstance(form.form, PrimalForm):
-                margins = multipliers.margins_of_constraints(problem, answer, program)
-            return _Named(self._given[0], named_duals(answer, problem, program), margins, ())
+        if self.in_risk_form:
+            return self._by_risk(self.in_risk_form.solver, self.as_optimum)
+        with suppress(NotRisk, SvmError):
+            if form.partial and form.has_objective and self.status != "unbounded":
+                part = form.partial.bind(self.inputs, self._given[0])
+                optimum = Optimum(part.point(self._given[0], {}).x, None, 0, 0)
+                if (found := self._by_risk(RiskSolver(part), optimum)).margins or found.ties:
+                    return found
+        answer = multipliers.with_middle_multipliers(problem, self.answer, program)
+        margins = multipliers.margins_of_weights(problem, answer, program)
+        if not margins and isinstance(form.form, PrimalForm):
+            margins = multipliers.margins_of_constraints(problem, answer, program)
+        return _Named(self._given[0], named_duals(answer, problem, program), margins, ())
 
     def _by_risk(self, solver: RiskSolver, optimum: Optimum) -> _Named:
         """Find the margins and ties from the whole problem as a risk, or from a part of it."""

@@ -48,8 +48,8 @@ class UsedColumns:
         if not is_sparse or matrix.shape[1] < SPARE * (matrix.nnz + 10):
             return None
         axis = program.shapes[name][1]
-        is_alone = [*program.shapes[name], *(a for e in inputs.arrays for a in program.shapes[e])]
-        if program.written or program.stages[1:] or problem.unread or is_alone.count(axis) != 2:
+        is_shared = [a for each in inputs.arrays for a in program.shapes[each]].count(axis) > 1
+        if program.written or program.stages[1:] or problem.unread or is_shared:
             return None
         if isinstance(axis, str) and all(_is_alike(node, axis) for node in _nodes(problem)):
             return UsedColumns(problem, inputs, name, axis, np.unique(matrix.tocsr().indices))

@@ -158,4 +158,4 @@ class Fitter:
 
 def next_inputs(solution: Solution) -> Inputs:
     """Return the inputs of the next problem, which knows this one's variables and duals."""
-    return replace(solution.values.known, stage=solution.inputs.stage + 1)
+    return replace(solution.read(lambda: solution.values.known), stage=solution.inputs.stage + 1)

@@ -7,15 +7,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from svmdsl.fitting.kernel_warnings import width_warnings
 from svmdsl.kernels import squared_norm
 from svmdsl.problem import Array
-from svmdsl.problem.operators import Gram, sharing_grams
-from svmdsl.problem.threads import threads_for
+from svmdsl.problem.operators import Gram
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.decisions import sample
 from svmdsl.results.solution import Solution, Values
@@ -84,21 +82,18 @@ class RiskSolution(Solution):
     def middle(self) -> tuple[Optimum, Sequence[Tie]]:
         """The optimum with any tied intercepts in the middle, and those ties."""
         assert self.optimum is not None
-        if self.status != "optimal":
-            return self.optimum, ()
-        with self.reading():
-            return in_middle(self.in_risk_form.solver, self.optimum)
+        is_optimal, solver = self.status == "optimal", self.in_risk_form.solver
+        return in_middle(solver, self.optimum) if is_optimal else (self.optimum, ())
 
     @cached_property
     def values(self) -> Values:
         optimum, model = self.middle[0], self.in_risk_form.model
-        with self.reading():
-            variables, found = model.variables(optimum), model.form.expansion
-            if found and (norm := squared_norm(found.name)) in self.inputs.program.shapes:
-                # The norm of the weights is at hand, and the evaluator would take long to find it.
-                square = max(variables[found.name] @ self._image, 0.0)
-                variables = ChainMap({norm: square}, variables)  # type: ignore[arg-type]
-        duals = partial(_duals, model, optimum, self.grams) if self.status == "optimal" else dict
+        variables, found = model.variables(optimum), model.form.expansion
+        if found and (norm := squared_norm(found.name)) in self.inputs.program.shapes:
+            # The norm of the weights is at hand, and the evaluator would take long to find it.
+            square = max(variables[found.name] @ self._image, 0.0)
+            variables = ChainMap({norm: square}, variables)  # type: ignore[arg-type]
+        duals = partial(model.duals, optimum) if self.status == "optimal" else dict
         return Values(self.inputs, variables, duals, model.instance.squared(optimum))
 
     @cached_property
@@ -106,8 +101,7 @@ class RiskSolution(Solution):
         if self.status == "feasible":
             return ()
         optimum = self.middle[0]
-        with self.reading():
-            return self.in_risk_form.solver.margins(optimum.x, optimum.multipliers, optimum.price)
+        return self.in_risk_form.solver.margins(optimum.x, optimum.multipliers, optimum.price)
 
     @cached_property
     def _image(self) -> Array:
@@ -135,8 +129,3 @@ class RiskSolution(Solution):
             (optimum, ties), is_exact = self.middle, not form.is_reformulated
             found += tie_warnings(instance, optimum.x, ties, self.decision_scale(), is_exact)
         return found
-
-
-def _duals(model: Reformulated, optimum: Optimum, grams: Sequence[Gram]) -> dict[str, Any]:
-    with threads_for(0), sharing_grams(grams), np.errstate(all="ignore"):
-        return model.duals(optimum)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from math import comb
 from pathlib import Path
 
 from svmdsl import solving
 from svmdsl.compiler import compile_problem
 from svmdsl.data import Dataset
+from svmdsl.data.parts import part
 from svmdsl.data.reading import IN_MEMORY
+from svmdsl.fitting.specification import Specification
 from svmdsl.fitting.stage import Stage, is_linear
 from svmdsl.language import Program, tree
+from svmdsl.language.checking.stages import depends_on_earlier
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.choices import decided
 from svmdsl.rewrites import Chain, scale
@@ -34,13 +38,13 @@ class Size:
     coefficients: int
 
     def __str__(self) -> str:
+        integers = f" ({self.integers} integer)" if self.integers else ""
         parts = [
-            count(self.variables, "variable") + f" ({self.integers} integer)" * bool(self.integers),
+            count(self.variables, "variable") + integers,
             count(self.constraints, "constraint"),
-            *([count(self.cones, "cone")] if self.cones else []),
-            count(self.coefficients, "coefficient"),
         ]
-        return f"{self.kind} with {joined(parts)}"
+        parts += [count(self.cones, "cone")] if self.cones else []
+        return f"{self.kind} with {joined([*parts, count(self.coefficients, 'coefficient')])}"
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,7 @@ class Explanation:
         if self.data is not None and self.data.arrays:
             first, *rest = self.data.summary
             yield "data", first if self.data.name == IN_MEMORY else f"{self.data.name}: {first}"
-            yield from (("", part) for part in rest)
+            yield from (("", line) for line in rest)
             yield from (("note", note) for note in self.data.notes)
             yield from (("warning", warning) for warning in self.data.warnings)
         yield "variables", ", ".join(self.variables)
@@ -140,16 +144,21 @@ def without_data(name: str, program: Program) -> Explanation:
 
 
 def explained(
-    name: str,
-    program: Program,
-    params: Mapping[str, float],
-    data: Dataset,
-    stages: Sequence[Stage | None],
+    model: Specification, data: Dataset, params: Mapping[str, float], solver: str
 ) -> Explanation:
-    """Explain how each problem would be solved. A stage is None if it needs an earlier solve."""
-    pairs = zip(_outlines(name, program), stages, strict=True)
-    first, *later = (_planned(outline, stage) if stage else outline for outline, stage in pairs)
-    return replace(first, params=params, data=data, then=tuple(later))
+    """Explain how each problem would be solved, unless it needs an earlier solve."""
+    own, fits = data, 1
+    if many := data.schema.is_split:
+        params, own = model.with_shared_defaults(data, params), part(data, 1, 2)
+        pair, fits = " and ".join(own.schema.classes), comb(len(data.schema.classes), 2)
+        note = f"each pair of classes is solved by itself; this is the plan for {pair}"
+        data = replace(data, notes=(*data.notes, note))
+    inputs, found = model.bind(own, params), list(_outlines(model.title, model.program))
+    for place, form in enumerate(model.risk_forms):
+        if not depends_on_earlier(model.program, place):
+            stage = Stage(form, replace(inputs, stage=place), own, solver, many=many, fits=fits)
+            found[place] = _planned(found[place], stage)
+    return replace(found[0], params=inputs.params, data=data, then=tuple(found[1:]))
 
 
 def _planned(outline: Explanation, stage: Stage) -> Explanation:
@@ -252,6 +261,7 @@ def _own_bounds(problem: Problem) -> set[tuple[str, bytes, bytes]]:
 
 
 def _size(problem: Problem, found: Iterable[Feature]) -> Size:
+    """Measure a problem that has these features."""
     return Size(
         kind=class_name(frozenset(found)),
         variables=problem.width,

@@ -91,13 +91,9 @@ class Specification:
         weights = np.prod(given, axis=0)
         return weights if given and weights.min() >= 0 else None
 
-    @cached_property
-    def _class_parameters(self) -> dict[str, int]:
-        return class_parameters(self.program)
-
     def check_for_pairs(self, dataset: Dataset, params: Mapping[str, float]) -> None:
         """Refuse values that favour the class +1 or -1, which is another class in each pair."""
-        sides = {name: side for name, side in self._class_parameters.items() if name in params}
+        sides = {n: side for n, side in self.program.once(class_parameters).items() if n in params}
         positive, negative = ([params[n] for n in sides if sides[n] == side] for side in (1, -1))
         if Counter(positive) != Counter(negative):
             name, classes = next(iter(sides)), dataset.schema.classes

@@ -180,7 +180,7 @@ def solve_stage(stage: Stage, start: object = None) -> Solution:
             with threads_for(entries(stage.data)):
                 methods = own.methods()
             seconds = {"compile": time.perf_counter() - started, "solve": 0.0, "certify": 0.0}
-            found = replace(_solved(own, methods, start, seconds), grams=tuple(grams))
+            found = _solved(own, methods, start, seconds).with_parts(grams=tuple(grams))
             return origin.moved_back(found, stage.prepared) if origin else found
     except MemoryError:
         raise SvmError("solving this needs more memory than the machine has free") from None
@@ -250,15 +250,15 @@ def _by_method(
     stage: Stage, method: Method, start: Start | None, deadline: Deadline, seconds: Seconds
 ) -> RiskSolution:
     """Solve the stage by one method. If a warm start leads to no optimum, a cold one is tried."""
-    prepared, form, started = stage.prepared, stage.form, time.perf_counter()
+    prepared, form, started = stage.prepared, stage.form, time.perf_counter() - seconds["solve"]
     assert prepared is not None
     model, solver, risk = prepared.model, prepared.solver, prepared.solver.whole
     is_dual = model.instance.is_dual
     # A linear programme often has many answers, and a start would pick one.
     is_kinked = risk.is_piecewise_quadratic and all(cost.loss.is_kinked for cost in risk.costs)
     start = None if is_kinked and np.any(risk.free & risk.weights) else start
-    about = dict(stage.about, solver=method.name, seconds=seconds, in_risk_form=prepared)
-    unsolved = partial(RiskSolution, status="unsolved", **about)
+    unsolved = partial(RiskSolution, **stage.about, status="unsolved", solver=method.name)
+    unsolved = partial(unsolved, seconds=seconds, in_risk_form=prepared)
     proved = partial(unsolved, bound_source="checked")
     is_relaxed = model.instance.limits or model.instance.needs_check
     ray = None if is_relaxed or is_dual or form.is_reformulated else ties.ray(risk)
@@ -297,7 +297,7 @@ def _by_method(
     except (TimeoutError, np.linalg.LinAlgError):
         pass
     finally:
-        seconds["solve"] += time.perf_counter() - started
+        seconds["solve"] = time.perf_counter() - started
     failure = "reached the time limit" if deadline.passed else failure
     return unsolved(reason=f"{method.name} {failure}")
 
@@ -356,4 +356,4 @@ def _finished(stage: Stage, general: CompiledSolution, deadline: Deadline) -> So
         x = finished.optimum.x
         if np.finfo(float).eps * np.abs(risk.ridge * x) @ risk.kernel.magnitudes(x) > penalty / 1e3:
             return general
-    return replace(finished, solver=general.solver) if finished.solved else general
+    return finished.with_parts(solver=general.solver) if finished.solved else general

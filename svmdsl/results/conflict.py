@@ -33,14 +33,16 @@ class Overlap:
 
 
 def explain_conflict(
-    proof: Proof, inputs: Inputs, dataset: Dataset, cause: str | None, detail: str | None
-) -> tuple[dict[str, list[int]], Overlap | None, str]:
+    proof: Proof | None, inputs: Inputs, dataset: Dataset, cause: str | None, detail: str | None
+) -> tuple[dict[str, list[int]] | None, Overlap | None, str]:
     """Put a proof of infeasibility into the model's own names and the data's row numbers.
 
     Return the data rows (or else the entries, from 1) of each constraint that takes part, any point
     where the classes overlap, and the reason in words. `cause` is a fault in the model, which is
     then to blame and not the data.
     """
+    if proof is None:
+        return None, None, detail or NO_POINT
     axis = dataset.row_axis
     found: dict[str, set[int]] = {}
     shares = np.zeros(inputs.lengths[axis] if axis else 0)

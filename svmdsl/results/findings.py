@@ -1,9 +1,9 @@
 """From the solutions of a model's problems to a `Result`, whose parts are worked out when read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -18,7 +18,7 @@ from svmdsl.language.uses import decision_uses
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.band import Edges, edges_of
-from svmdsl.results.conflict import NO_POINT, explain_conflict
+from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.decisions import Formula, Hyperplane, sample
 from svmdsl.results.degenerate import check_planes, constant_for_noise, rounding_on_boundary
 from svmdsl.results.fit import Fit, no_value
@@ -49,6 +49,7 @@ class Findings:
     def __post_init__(self) -> None:
         self.last = last = self.solutions[-1]
         self.program, self.schema = last.inputs.program, last.data.schema
+        self.written = self.program.written or self.program
         self.task, self.truth = self.program.task, last.inputs.arrays.get(self.program.target or "")
         self.cause = next((e.message for e in self.doubts if isinstance(e, RootCause)), None)
         self._failure: SvmError | None = None
@@ -56,65 +57,62 @@ class Findings:
 
     def result(self) -> Result:
         """Return the result, whose lazy parts call back to these findings."""
-        last, written = self.last, self.program.written or self.program
-        outcome = {name: getattr(last, name) for name in Outcome.__dataclass_fields__}
-        result = Result(self.model, written, last.inputs.params, self.kernel, self.test, **outcome)
-        result = result.with_parts(metrics=self.metrics, fit_warnings=lambda: (*last.warnings(),))
-        if last.status == "infeasible" and last.proof is None:
-            result = result.with_parts(reason=last.reason or NO_POINT)
-        elif last.status == "infeasible" and last.proof is not None:
-            evidence = last.proof, last.inputs, last.data, self.cause, last.reason
-            rows, overlap, reason = explain_conflict(*evidence)
-            result = result.with_parts(conflict=rows, overlap=overlap, reason=reason)
+        last, lazy = self.last, self._lazy(fit_warnings=lambda: (*self.last.warnings(),))
+        parts = {name: getattr(last, name) for name in Outcome.__dataclass_fields__}
+        if last.status == "infeasible":
+            found = explain_conflict(last.proof, last.inputs, last.data, self.cause, last.reason)
+            parts["conflict"], parts["overlap"], parts["reason"] = found
         if len(self.program.stages) > 1:
-            result = self._with_stages(result)
-        if not last.has_point:
-            return result
-        if last.status == "unbounded":
-            return result.with_parts(variables=self._as_written(last.values.solved), ray=last.ray)
-        return result.with_parts(
-            variables=lambda: self._as_written(self._variables),
-            norms=self._norms,
-            duals=lambda: last.values.known.duals,
-            predictor=lambda: self._predictor,
-            fit=self._fit,
-            fit_warnings=self._fit_warnings,
-            let_warnings=self._let_warnings,
-        )
+            parts |= self._of_stages(parts["reason"])
+        if last.has_point and last.status == "unbounded":
+            variables = last.read(lambda: self._as_written(last.values.solved))
+            parts |= {"variables": variables, "ray": last.ray}
+        elif last.has_point:
+            lazy = self._lazy(
+                variables=lambda: self._as_written(last.values.variables),
+                norms=self._norms,
+                duals=lambda: last.values.known.duals,
+                predictor=lambda: self._predictor,
+                fit=self._fit,
+                fit_warnings=self._fit_warnings,
+                let_warnings=self._let_warnings,
+            )
+        parts |= {"kernel": self.kernel, "test": self.test, "metrics": self.metrics}
+        return Result(self.model, self.written, last.inputs.params, **parts, **lazy)
 
-    def _with_stages(self, result: Result) -> Result:
-        """Add to the last problem's result how each problem ended, and the time that all took."""
-        solutions, reason = self.solutions, result.reason
-        if not result.solved:
-            place = f"problem {len(solutions)} of {len(self.program.stages)}"
-            reason = f"{place}: {reason or f'it is {result.status}'}"
+    def _lazy(self, **parts: Callable[[], Any]) -> dict[str, Any]:
+        """Make each of these functions one that a `Lazy` field may call after the solve."""
+        return {name: partial(self.last.read, each) for name, each in parts.items()}
+
+    def _of_stages(self, reason: str | None) -> dict[str, Any]:
+        """Return the parts of a result that tell of all its problems. `reason` is the last's."""
+        solutions, last = self.solutions, self.last
+        place = f"problem {len(solutions)} of {len(self.program.stages)}"
         worst = max(each.violation or 0.0 for each in solutions)
-        return result.with_parts(
-            reason=reason,
-            violation=None if result.violation is None else worst,
-            seconds=total_seconds(solutions),
-            stages=tuple(StageResult(s.status, s.objective, s.bound, s.solver) for s in solutions),
-        )
-
-    @cached_property
-    def _variables(self) -> Mapping[str, Any]:
-        with self.last.reading():
-            return self.last.values.variables
+        return {
+            "reason": reason if last.solved else f"{place}: {reason or f'it is {last.status}'}",
+            "violation": None if last.violation is None else worst,
+            "seconds": total_seconds(solutions),
+            "stages": tuple(
+                StageResult(s.status, s.objective, s.bound, s.solver) for s in solutions
+            ),
+        }
 
     def _as_written(self, named: Mapping[str, Any]) -> dict[str, Any]:
         """Leave out the values that a kernel's form in coefficients adds."""
-        written = self.program.written or self.program
-        return {name: value for name, value in named.items() if name in written.symbols}
+        return {name: value for name, value in named.items() if name in self.written.symbols}
 
     def _norms(self) -> dict[str, Any]:
-        squares = {name: self._variables.get(squared_norm(name)) for name in self._variables}
-        return {name: plain(np.sqrt(each)) for name, each in squares.items() if each is not None}
+        named = self.last.values.variables
+        return {
+            n: plain(np.sqrt(named[squared_norm(n)])) for n in named if squared_norm(n) in named
+        }
 
     def _let_warnings(self) -> tuple[str, ...]:
-        written = self.program.written or self.program
-        if all(written.symbols[let.name].is_known for let in written.all(tree.Let)):
+        last, symbols = self.last, self.written.symbols
+        if not last.solved or all(symbols[let.name].is_known for let in self.written.all(tree.Let)):
             return ()
-        failures = self.last.values.failures if self.last.solved and self._variables else {}
+        failures = last.values.failures if last.values.variables else {}
         return tuple(no_value(name, error) for name, error in self._as_written(failures).items())
 
     def _fit_warnings(self) -> tuple[str, ...]:
@@ -142,14 +140,18 @@ class Findings:
         fit = Fit.of(self._predictor)
         if self._points is None:
             return fit
-        return fit.with_parts(
+        lazy = self._lazy(
             margin=self._margin,
             inverse_norm=lambda: self._inverse_norm,
             constant=lambda: self._constant,
             support=self._support,
             edges=self._edges,
             doubtful=self._doubtful,
-        ).scored(self._predictor, self.last.inputs.arrays, self.test, lambda: self._decisions)
+        )
+        decisions = partial(self.last.read, lambda: self._decisions)
+        return fit.with_parts(**lazy).scored(
+            self._predictor, self.last.inputs.arrays, self.test, decisions
+        )
 
     @cached_property
     def _points(self) -> Any:
@@ -160,10 +162,8 @@ class Findings:
     @cached_property
     def _shaping(self) -> Sequence[Solution]:
         """The solutions whose variables or duals the decision names."""
-        if len(self.solutions) == 1:
-            return self.solutions
         needed, found = decision_uses(self.program), []
-        for solution, stage in zip(self.solutions, self.program.stages, strict=True):
+        for solution, stage in zip(self.solutions, self.program.stages, strict=False):
             own = {var.name for var in stage.variables} | {f"dual({c})" for c in stage.constraints}
             if own & needed:
                 found.append(solution)
@@ -176,15 +176,14 @@ class Findings:
         if program.decision is None or len(self.solutions) < len(program.stages):
             return None
         try:
-            with last.reading():
-                decision, rounding, scorer = self._decision, 0.0, None
-                if self._points is not None and self.task == "outlier":
-                    rounding = rounding_on_boundary(decision, last, self._points)
-                elif self._points is not None and self.task != "regression" and not self._varies:
-                    flat = constant_for_noise(decision, self._probed, last, self._points)
-                    decision = flat or decision
-                if program.all(tree.Score):
-                    scorer = Scorer.of(last.values, last.data.arrays)
+            decision, rounding = self._decision, 0.0
+            if self._points is not None and self.task == "outlier":
+                rounding = rounding_on_boundary(decision, last, self._points)
+            elif self._points is not None and self.task != "regression" and not self._varies:
+                decision = (
+                    constant_for_noise(decision, self._probed, last, self._points) or decision
+                )
+            scorer = Scorer.of(last.values, last.data.arrays) if program.all(tree.Score) else None
         except SvmError as error:
             self._failure = error.with_traceback(None)
             return None
@@ -209,13 +208,14 @@ class Findings:
 
     @cached_property
     def _varies(self) -> bool:
+        """Whether the decision is known to vary, so that it needs no test for noise."""
         return self.last.solved and self.last.plainly_varies()
 
     @cached_property
     def _decisions(self) -> Array | None:
         """The decision for each training row. None if some row has none; the scores say why."""
         predictor = cast(Predictor, self._predictor)
-        with suppress(SvmError), self.last.reading():
+        with suppress(SvmError):
             if self.last.grams and self.last.data.features and not predictor.affine:
                 # Asked for whole and unpruned, the kernel finds the certificate's own product.
                 formula = cast(Formula, self.last.values.decision)
@@ -251,7 +251,7 @@ class Findings:
             return None
         length = 0.0
         if NORMAL in self.program.symbols:
-            length = max(self._variables.get(NORMAL, 0.0), 0.0) ** 0.5
+            length = max(self.last.values.variables.get(NORMAL, 0.0), 0.0) ** 0.5
         elif isinstance(self._decision, Hyperplane):
             length = float(np.linalg.norm(self._decision.weights))
         return 1 / length if length and not self._constant else None
@@ -275,8 +275,7 @@ class Findings:
         is_position = task == "multiclass" and decisions.ndim == 1
         if len(self._shaping) > 1 or is_position or (task != "regression" and self._constant):
             return None
-        with self.last.reading():
-            return edges_of(self._shaping[0].margins, task, decisions, truth)
+        return edges_of(self._shaping[0].margins, task, decisions, truth)
 
     def _doubtful(self) -> Array | None:
         """Number the training rows that are not clearly on their own class's side."""

@@ -34,9 +34,10 @@ class LazyParts:
     """The base of a dataclass that has `Lazy` fields."""
 
     def with_parts(self, **changes: Any) -> Self:
-        """Return a changed copy, as `dataclasses.replace` does, but work out no lazy field."""
-        other, own = object.__new__(type(self)), vars(self)
-        vars(other).update({name: own[name] for name in self.__dataclass_fields__}, **changes)
+        """Return a changed copy. Unlike `dataclasses.replace`, this works out no lazy field, and
+        keeps every cached property."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **changes)
         return other
 
     def settled(self) -> Self:

@@ -15,7 +15,7 @@ from svmdsl.language.tree import Task
 from svmdsl.problem import Array, Status
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
-from svmdsl.results.lazy import Lazy, LazyParts
+from svmdsl.results.lazy import Lazy
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.request import task_on
 from svmdsl.results.solution import Outcome
@@ -38,7 +38,7 @@ class StageResult:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Outcome, LazyParts):
+class Result(Outcome):
     """What `Model.solve` returns.
 
     A part is None where it does not apply. A value is a float, or an array in its declared shape.

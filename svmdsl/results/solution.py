@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from copy import copy
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -24,12 +22,12 @@ from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.problem.threads import threads_for
 from svmdsl.results.conflict import Proof
 from svmdsl.results.decisions import Formula, Hyperplane
-from svmdsl.results.lazy import Lazy
+from svmdsl.results.lazy import Lazy, LazyParts, T
 from svmdsl.risk.margins import Margin
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Outcome:
+class Outcome(LazyParts):
     """How a solve ended, in the terms of the model as written."""
 
     data: Dataset
@@ -85,7 +83,7 @@ class Solution(Outcome, ABC):
     def warnings(self) -> list[str]:
         """List what makes this solution's predictions doubtful."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         """About how many numbers this solution keeps in memory."""
         return entries(self.data)
@@ -102,15 +100,13 @@ class Solution(Outcome, ABC):
         """Return this solution with other inputs and values. The margins and ties are worked out
         first, since they belong to the problem that was solved."""
         _ = self.margins
-        other = copy(self)
-        vars(other).update(inputs=values.inputs, values=values)
-        return other
+        return self.with_parts(inputs=values.inputs, values=values)
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Set the threads and kernels for evaluating the model's expressions at this solution."""
+    def read(self, part: Callable[[], T]) -> T:
+        """Work out something that rests on this solution, with the solve's threads and kernels.
+        After the solve, `values`, `margins` and `warnings` are read only in this way."""
         with threads_for(self.size), sharing_grams(self.grams), np.errstate(all="ignore"):
-            yield
+            return part()
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,20 +158,16 @@ class Values:
     def decision(self) -> Hyperplane | Formula:
         """The decision of a model whose problems are all solved. Reading it raises an error if the
         decision has no value."""
-        if self.known_plane:
-            return self.known_plane
-        formula = Formula.of(self.for_decision)
-        return formula.hyperplane() or formula
+        return self.known_plane or (found := Formula.of(self.for_decision)).hyperplane() or found
 
     @cached_property
     def for_decision(self) -> Inputs:
         """`known`, without the variables that the decision does not read, such as the slacks."""
-        if self.squared:
-            return replace(self.known, solved=self.variables)
         needed = decision_uses(self.inputs.program)
-        solved = {name: self.solved[name] for name in self.solved if name in needed}
-        duals = self.duals if any(name.startswith("dual(") for name in needed) else {}
-        return Values(self.inputs, solved, duals).known
+        named = self.variables if self.squared else self.solved
+        solved = {**self.inputs.solved, **{name: named[name] for name in named if name in needed}}
+        duals = self.known.duals if any(name.startswith("dual(") for name in needed) else {}
+        return replace(self.inputs, solved=solved, duals=duals)
 
 
 def plain(array: Array) -> Any:

@@ -165,7 +165,7 @@ def _formula(entry: Entry, inputs: Inputs, first: Mapping[str, list[int]]) -> Fo
     lets = (inputs.program.symbols[let.name] for let in inputs.program.all(tree.Let))
     paired = {let.name for let in lets if len(set(let.axes)) < len(let.axes)}
     needed = decisions.decision_needs(inputs.program, paired - entry["values"].of(dict).keys())
-    return Formula(_with_arrays(entry, inputs, needed, inputs.lengths, first))
+    return Formula(_with_arrays(entry, inputs, needed, first))
 
 
 def _try(function: DecisionFunction, inputs: Inputs, width: int) -> None:
@@ -178,14 +178,10 @@ def _try(function: DecisionFunction, inputs: Inputs, width: int) -> None:
 
 
 def _with_arrays(
-    entry: Entry,
-    inputs: Inputs,
-    needed: set[str],
-    lengths: Mapping[str, int],
-    first: Mapping[str, list[int]],
+    entry: Entry, inputs: Inputs, needed: set[str], first: Mapping[str, list[int]]
 ) -> Inputs:
     """Add to the inputs the data, solved values and duals that are needed. Their shapes must agree
-    with `lengths`, after any axes that `first` puts before an array's own."""
+    with the inputs' lengths, after any axes that `first` puts before an array's own."""
     program, shapes = inputs.program, decisions.shapes_of(inputs.program)
 
     def read(part: str, keys: Iterable[str], spelling: str = "{}") -> dict[str, Any]:
@@ -193,7 +189,7 @@ def _with_arrays(
         names = {key: spelling.format(key) for key in keys if spelling.format(key) in needed}
         found = {}
         for key, each in entry[part].named(names).items():
-            shape = [*first.get(names[key], ()), *_shape(shapes[names[key]], lengths)]
+            shape = [*first.get(names[key], ()), *_shape(shapes[names[key]], inputs.lengths)]
             is_known = part != "duals" or program.constraints[key].axes is not None
             found[key] = each.dense_or_sparse(shape if is_known else None)
         return found
@@ -209,7 +205,8 @@ def _scorer(entry: Entry, inputs: Inputs) -> Scorer:
     manifest has the decision's, which lacks the points that have no weight."""
     spaces, needed = decisions.feature_spaces(inputs.program), score_needs(inputs.program)[1]
     sure = {axis: length for axis, length in inputs.lengths.items() if axis not in spaces}
-    return Scorer(_with_arrays(entry, inputs, needed, sure, {}), entry["read"].texts())
+    fixed = _with_arrays(entry, replace(inputs, lengths=sure), needed, {})
+    return Scorer(replace(fixed, lengths=inputs.lengths), entry["read"].texts())
 
 
 def _calibrated(predictor: Predictor, entry: Entry) -> Predictor:

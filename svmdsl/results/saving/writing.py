@@ -96,16 +96,11 @@ def _parts(vote: Vote, members: Members) -> dict[str, Any]:
     if isinstance(parts := vote.parts, Stacked):
         stacked = {"axis": parts.axis, "arrays": sorted(parts.own)}
     elif isinstance(parts, Separate):
-        separate = [_separate(each, members) for each in parts.each]
+        separate = [_own_numbers(each) | _function(each, members) for each in parts.each]
     return {"sides": members.add(vote.sides, WHOLE), "stacked": stacked, "separate": separate}
 
 
-def _separate(function: DecisionFunction, members: Members) -> dict[str, Any]:
-    """Write one of the fits that share nothing. A formula has its own parameters and axes."""
-    known: dict[str, Any] = {"params": None, "axes": None}
-    if isinstance(function, Formula):
-        known = {
-            "params": _numbers(function.inputs.params),
-            "axes": _whole(function.inputs.lengths),
-        }
-    return known | _function(function, members)
+def _own_numbers(function: DecisionFunction) -> dict[str, Any]:
+    """Write the parameters and axes of a fit that shares nothing. A hyperplane needs neither."""
+    own = function.inputs if isinstance(function, Formula) else None
+    return {"params": own and _numbers(own.params), "axes": own and _whole(own.lengths)}
