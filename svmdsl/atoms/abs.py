@@ -1,6 +1,5 @@
 """The absolute value, which is `max(e, -e)`."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 from svmdsl.atoms import typeset
@@ -32,7 +31,7 @@ class Abs(Atom):
             if not (side.products and (graph.floor(-side) >= 0).all()):
                 graph.above(side, owners)
 
-    def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
+    def latex(self, arguments: list[Typeset], rank: int) -> Typeset:
         return Typeset(typeset.bars(arguments[0].text, "vert"))
 
 

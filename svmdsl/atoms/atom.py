@@ -1,7 +1,4 @@
-"""What every stage asks of a built-in function.
-
-NumPy is imported only inside the methods that compute, so that `check` does not wait for it.
-"""
+"""What every stage asks of a built-in function."""
 
 from __future__ import annotations
 
@@ -13,7 +10,7 @@ from functools import reduce
 from typing import Literal
 
 from svmdsl.atoms import typeset
-from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
+from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V, np
 from svmdsl.atoms.signs import ANY, NOT_NEGATIVE, POSITIVE, Possible
 from svmdsl.atoms.typeset import Loops, Typeset
 from svmdsl.errors import Span, SvmError
@@ -138,7 +135,7 @@ class Atom:
         """Whether a call with this many arguments reduces an array to one number."""
         return self.reduces and all(place in self.settings for place in range(1, arguments))
 
-    def degree(self, arguments: Sequence[Argument], span: Span) -> int:
+    def degree(self, arguments: list[Argument], span: Span) -> int:
         """Return the degree of a call that has an unknown in an argument, or refuse the
         arguments."""
         keeps_degree = self.curvature == "affine" or self.is_piecewise_linear or self.has_exact_form
@@ -177,7 +174,7 @@ class Atom:
         message = f"{self.written} is convex only where {unknown} cannot be negative"
         return SvmError(message, span, help="declare a lower bound, as in var M >= 0")
 
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
+    def sign(self, arguments: list[Possible]) -> Possible:
         """Return the signs that the value can take, given those of the arguments."""
         if self.value_sign == "of size":
             return frozenset(map(abs, arguments[0]))
@@ -192,12 +189,10 @@ class Atom:
 
     def value(self, *arguments: Array) -> Array:
         """Compute the function, element by element."""
-        import numpy as np
-
         function = getattr(np, self.ufunc)
         return reduce(function, arguments) if len(arguments) > 1 else function(*arguments)
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         """Build the value of a call, for the compiler or for the normal form."""
         if self.is_reduction(len(arguments)):
             return builder.across(self, arguments[0])
@@ -211,15 +206,11 @@ class Atom:
 
     def helper_floor(self, floors: Numbers, size: int) -> Array:
         """Return a lower bound on the helper, from lower bounds on some of the parts."""
-        import numpy as np
-
         negative = 1 if self.curvature == "concave" else -1
         return np.full(size, -np.inf if negative in self.sign([ANY] * self.arity[0]) else 0.0)
 
     def helper_range(self, lows: Numbers, highs: Numbers, size: int) -> tuple[Array, Array]:
         """Return bounds on the helper's exact value, from bounds on the parts. nan is no bound."""
-        import numpy as np
-
         least, most = [], []
         for place, ((low, owners), (high, _)) in enumerate(zip(lows, highs, strict=True)):
             if self.domain and self.way(place) != "with size":
@@ -251,7 +242,7 @@ class Atom:
         """Add the rows and cones that hold the helper at or above its `helper_value`."""
         raise NotImplementedError(self.name)
 
-    def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
+    def latex(self, arguments: list[Typeset], rank: int) -> Typeset:
         """Typeset a call. `rank` is how many axes the first argument has."""
         return typeset.applied(self.symbol or rf"\operatorname{{{self.name}}}", arguments)
 

@@ -1,14 +1,33 @@
-"""What an atom may ask of the stage that calls it."""
+"""What an atom may ask of the stage that calls it.
+
+An atom takes NumPy and the cones from here. They are imported when first used, so that `check`
+does not wait for them.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
 
+
+class _Lazy:
+    """A module that is imported when one of its names is first asked for."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return vars(self).setdefault(name, getattr(import_module(self._module), name))
+
+
 if TYPE_CHECKING:
+    import numpy as np
+
     from svmdsl.atoms.atom import Atom
-    from svmdsl.problem import Expression
-    from svmdsl.problem.cones import Cone
+    from svmdsl.problem import Expression, cones
+else:
+    np, cones = _Lazy("numpy"), _Lazy("svmdsl.problem.cones")
 
 Array: TypeAlias = Any
 Parts: TypeAlias = "Sequence[tuple[Expression, Array]]"
@@ -82,7 +101,7 @@ class Epigraph(Protocol):
     def require(self, body: Expression, relation: Literal[">=", "=="] = ">=") -> None:
         """Hold `body >= 0`, or `body == 0`."""
 
-    def cones(self, head: Expression, tails: Parts, kind: Cone | None = None) -> None:
+    def cones(self, head: Expression, tails: Parts, kind: Any = None) -> None:
         """Hold each head and the tails that it owns in a cone: by default, `head >= ‖tails‖`."""
 
     def variable(
@@ -96,6 +115,4 @@ class Epigraph(Protocol):
 
 def ones(like: Expression) -> tuple[Expression, Array]:
     """Return a part that is 1 in each entry."""
-    import numpy as np
-
     return type(like)(np.ones(like.size)), np.arange(like.size)

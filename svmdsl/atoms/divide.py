@@ -1,9 +1,7 @@
 """`e / f`. An unknown f may divide a known value, or a sum of squares."""
 
-from collections.abc import Sequence
-
 from svmdsl.atoms.atom import Argument, Atom
-from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
+from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V, np
 from svmdsl.atoms.real_power import RealPower
 from svmdsl.errors import Span, SvmError
 
@@ -32,8 +30,6 @@ class QuadraticOverLinear(Atom):
         return e**2 / (below + (e == 0) * (below == 0))
 
     def helper_value(self, parts: Numbers, size: int) -> Array:
-        import numpy as np
-
         (e, owners), (below, _) = parts
         squares = np.bincount(owners, e**2, size)
         return squares / np.where(squares == 0, 1.0, below)
@@ -50,14 +46,14 @@ class Divide(Atom):
     name, arity, curvature = "/", (2, 2), "convex"
     ufunc, undefined = "divide", "division by zero"
 
-    def degree(self, arguments: Sequence[Argument], span: Span) -> int:
+    def degree(self, arguments: list[Argument], span: Span) -> int:
         above, below = arguments
         if above.degree == below.degree == 2:
             label = "its optimum is an eigenvector, which no convex model gives"
             raise SvmError("a ratio of two quadratics is not convex", span, label, _RATIOS)
         return 1 if below.degree else above.degree
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         above, below = arguments
         if not below.degree:
             return builder.quotient(above, below)

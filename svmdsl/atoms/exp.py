@@ -1,7 +1,7 @@
 """The exponential."""
 
 from svmdsl.atoms.atom import Atom, Conjugate
-from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
+from svmdsl.atoms.builders import Array, Epigraph, Parts, cones, ones
 
 
 class Exp(Atom):
@@ -17,9 +17,8 @@ class Exp(Atom):
         return (self.value(e),) * 2
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
-        from svmdsl.problem.cones import EXPONENTIAL
 
-        graph.cones(graph.u, [*parts, ones(graph.u)], EXPONENTIAL)
+        graph.cones(graph.u, [*parts, ones(graph.u)], cones.EXPONENTIAL)
 
 
 ATOM = Exp()

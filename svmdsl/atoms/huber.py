@@ -1,6 +1,5 @@
 """`huber(e, delta)`: `e^2 / 2` up to `abs(e) = delta`, and linear beyond."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from svmdsl.atoms import typeset
@@ -33,12 +32,12 @@ class Huber(Atom):
     def trend(self, least: float, most: float) -> int:
         return 0 if self.is_one_sided else super().trend(least, most)
 
-    def degree(self, arguments: Sequence[Argument], span: Span) -> int:
+    def degree(self, arguments: list[Argument], span: Span) -> int:
         if arguments[1].degree:
             raise not_known("huber's delta", arguments[1].span)
         return 1
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         """Where delta is not one number, build delta² times the function of e / delta with a delta
         of 1."""
         if len(arguments) == 1:
@@ -68,7 +67,7 @@ class Huber(Atom):
         for slope in (self.delta, self._least_slope):
             graph.above(r + (e - s).scaled(slope), owners)
 
-    def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
+    def latex(self, arguments: list[Typeset], rank: int) -> Typeset:
         return typeset.applied(rf"\operatorname{{huber}}_{{{arguments[1].text}}}", arguments[:1])
 
 

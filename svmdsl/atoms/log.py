@@ -1,7 +1,7 @@
 """The natural logarithm."""
 
 from svmdsl.atoms.atom import Atom, Conjugate
-from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
+from svmdsl.atoms.builders import Array, Epigraph, Parts, cones, ones
 
 
 class Log(Atom):
@@ -19,10 +19,8 @@ class Log(Atom):
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         """Hold u >= -log(e), which is the cone e >= exp(-u)."""
-        from svmdsl.problem.cones import EXPONENTIAL
-
         ((e, owners),) = parts
-        graph.cones(e, [(-graph.u, owners), ones(e)], EXPONENTIAL)
+        graph.cones(e, [(-graph.u, owners), ones(e)], cones.EXPONENTIAL)
 
 
 ATOM = LOG = Log()

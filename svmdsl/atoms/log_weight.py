@@ -1,9 +1,7 @@
 """The logarithm of a weight in a sum of exponentials, where a weight of 0 gives -inf."""
 
-from collections.abc import Sequence
-
 from svmdsl.atoms.atom import Atom
-from svmdsl.atoms.builders import Array, Builder, V
+from svmdsl.atoms.builders import Array, Builder, V, np
 from svmdsl.errors import SvmError
 
 
@@ -17,14 +15,12 @@ class LogWeight(Atom):
     name = "log_weight"
 
     def value(self, *arguments: Array) -> Array:
-        import numpy as np
-
         if np.any(arguments[0] < 0):
             raise NotAWeight("a weight in this sum of exponentials is negative")
         with np.errstate(divide="ignore"):
             return np.log(arguments[0])
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         if arguments[0].degree:
             raise NotAWeight("a weight in this sum of exponentials is not known")
         return builder.each(self, *arguments)

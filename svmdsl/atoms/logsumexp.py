@@ -1,7 +1,7 @@
 """`log(sum(exp(e)))` of one array, or `log(exp(e) + exp(f) + ...)` element by element."""
 
 from svmdsl.atoms.atom import Atom, Conjugate
-from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, ones
+from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, cones, np, ones
 from svmdsl.atoms.max import MAX
 
 
@@ -18,8 +18,6 @@ class LogSumExp(Atom):
     ufunc = "logaddexp"
 
     def helper_value(self, parts: Numbers, size: int) -> Array:
-        import numpy as np
-
         shift = np.nan_to_num(MAX.helper_value(parts, size), posinf=0, neginf=0)
         terms = (np.bincount(owners, np.exp(e - shift[owners]), size) for e, owners in parts)
         return shift + np.log(sum(terms, np.zeros(size)))
@@ -28,8 +26,6 @@ class LogSumExp(Atom):
         return MAX.helper_floor(floors, size)
 
     def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
-        import numpy as np
-
         e, owners = parts[0]
         shares = np.exp(e - MAX.helper_value(parts, size)[owners])
         shares /= np.bincount(owners, shares, size)[owners]
@@ -37,17 +33,14 @@ class LogSumExp(Atom):
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         """Hold a share above `exp(e - u)` for each term, and the sum of the shares at most 1."""
-        import numpy as np
-
         from svmdsl.problem import Sparse
-        from svmdsl.problem.cones import EXPONENTIAL
         from svmdsl.problem.squares import by_owner
 
         e, owners = by_owner(parts)
         weighted = np.flatnonzero(e.constant > -np.inf)
         e, owners = e.take(weighted), owners[weighted]
         shares, exponents = graph.variable(e.size), e - graph.u.take(owners)
-        graph.cones(shares, [(exponents, np.arange(e.size)), ones(e)], EXPONENTIAL)
+        graph.cones(shares, [(exponents, np.arange(e.size)), ones(e)], cones.EXPONENTIAL)
         graph.require(-shares.mapped_by(Sparse.adding(owners, graph.u.size)) + 1.0)
 
 

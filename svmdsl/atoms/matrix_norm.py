@@ -1,11 +1,11 @@
 """The norms of a matrix's singular values: `norm(W, nuc)` and `norm(W, spectral)`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from svmdsl.atoms.atom import Atom, Conjugate
-from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
+from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V, cones, np
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,10 @@ class MatrixNorm(Atom):
     takes_largest = False
     """Whether the norm is the largest singular value, and not the sum of them all."""
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         return builder.across(replace(self, shape=arguments[0].shape), arguments[0])
 
     def helper_value(self, parts: Numbers, size: int) -> Array:
-        import numpy as np
-
         matrices = parts[0][0].reshape(size, *self.shape)
         if not np.isfinite(matrices).all():
             return np.full(size, np.inf)
@@ -38,10 +36,7 @@ class MatrixNorm(Atom):
         `corners` gives the entries in the lower triangles of A and B. For each entry, it is told
         which matrix that is in, and whether it is on the diagonal.
         """
-        import numpy as np
-
         from svmdsl.problem import Expression, Sparse
-        from svmdsl.problem.cones import SEMIDEFINITE
         from svmdsl.problem.squares import stacked
 
         W, count, (height, width) = parts[0][0], graph.u.size, self.shape
@@ -52,7 +47,7 @@ class MatrixNorm(Atom):
         places = (owners * height + columns) * width + rows - height
         places[~in_W] = W.size + np.arange(added.size)
         tails = stacked([W, added]).take(places)
-        graph.cones(Expression(np.zeros(count)), [(tails, owners)], SEMIDEFINITE)
+        graph.cones(Expression(np.zeros(count)), [(tails, owners)], cones.SEMIDEFINITE)
         diagonal = np.flatnonzero(rows == columns)
         totals = Sparse.selecting(owners[diagonal], count).transposed()
         return tails.take(diagonal).mapped_by(totals)
@@ -66,8 +61,6 @@ class Nuclear(MatrixNorm):
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         """The nuclear norm is the least half trace of a semidefinite [[A, W], [Wᵀ, B]]."""
-        import numpy as np
-
         traces = self.semidefinite(graph, parts, lambda owners, _: graph.variable(len(owners)))
         graph.above(traces.scaled(0.5), np.arange(graph.u.size))
 

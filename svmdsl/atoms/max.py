@@ -1,10 +1,9 @@
 """The largest entry of one array, or the largest of several element by element."""
 
-from collections.abc import Sequence
 from functools import reduce
 
 from svmdsl.atoms.atom import Atom, Conjugate
-from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts
+from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, np
 from svmdsl.atoms.signs import Possible
 
 
@@ -20,12 +19,10 @@ class Max(Atom):
     ufunc, symbol = "maximum", r"\max"
     is_piecewise_linear = takes_quadratics = True
 
-    def sign(self, arguments: Sequence[Possible]) -> Possible:
+    def sign(self, arguments: list[Possible]) -> Possible:
         return reduce(lambda a, b: frozenset(max(x, y) for x in a for y in b), arguments)
 
     def helper_value(self, parts: Numbers, size: int) -> Array:
-        import numpy as np
-
         largest = np.full(size, -np.inf)
         for numbers, owners in parts:
             np.maximum.at(largest, owners, numbers)

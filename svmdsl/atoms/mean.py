@@ -1,7 +1,5 @@
 """The mean of the entries."""
 
-from collections.abc import Sequence
-
 from svmdsl.atoms import typeset
 from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
@@ -16,7 +14,7 @@ class Mean(Sum):
     meaning = "The mean of all the entries, or over the indices."
     needs_entries = True
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         return builder.mean(*arguments)
 
     def latex_over(self, loops: Loops) -> str:

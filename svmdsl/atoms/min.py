@@ -1,7 +1,5 @@
 """The smallest entry: `min(e)` is `-max(-e)`."""
 
-from collections.abc import Sequence
-
 from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.max import MAX
@@ -17,7 +15,7 @@ class Min(Atom):
     curvature, symbol = "concave", r"\min"
     is_piecewise_linear = True
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         return MAX.build(builder, [each.negated() for each in arguments]).negated()
 
 

@@ -1,13 +1,12 @@
 """Norms over all the entries. `norm` is the Euclidean one, and builds those of other orders."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from svmdsl.atoms import typeset
 from svmdsl.atoms.abs import ABS, Abs
 from svmdsl.atoms.atom import Atom, Conjugate, Setting, fraction
-from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
+from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V, cones, np
 from svmdsl.atoms.matrix_norm import Nuclear, Spectral
 from svmdsl.atoms.max import MAX
 from svmdsl.atoms.typeset import Typeset
@@ -41,14 +40,11 @@ class PNorm(Atom):
 
     def helper_value(self, parts: Numbers, size: int) -> Array:
         """The entries are taken in units of the largest, so that no power overflows."""
-        import numpy as np
-
         ((e, owners),) = parts
         unit = np.maximum(LARGEST_SIZE.helper_value(parts, size), np.finfo(float).tiny)
         return unit * np.bincount(owners, (abs(e) / unit[owners]) ** self.p, size) ** (1 / self.p)
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
-        from svmdsl.problem import cones
 
         graph.cones(graph.u, parts, cones.PNorm(self.p))
 
@@ -66,7 +62,7 @@ class Norm(Atom):
     value_sign, square_is = "of size", "squares"
     conjugate = Conjugate("slope", dual_norm="norm(u)")
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         value, p = arguments[0], arguments[1].constant if arguments[1:] else 2
         if p == 1 or (p == math.inf and 0 in value.shape):
             return builder.total(builder.each(ABS, value))
@@ -79,15 +75,11 @@ class Norm(Atom):
         return builder.across(self if p == 2 else PNorm(p), value)
 
     def helper_value(self, parts: Numbers, size: int) -> Array:
-        import numpy as np
-
         ((numbers, owners),) = parts
         return np.sqrt(np.bincount(owners, numbers**2, size))
 
     def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
         """At 0, where the norm has no gradient, a slope of 0 still gives a tangent."""
-        import numpy as np
-
         ((numbers, owners),) = parts
         norms = self.helper_value(parts, size)
         inverse = np.divide(1, norms, out=np.zeros(size), where=norms > 0)[owners]
@@ -96,7 +88,7 @@ class Norm(Atom):
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         graph.cones(graph.u, parts)
 
-    def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
+    def latex(self, arguments: list[Typeset], rank: int) -> Typeset:
         """Typeset a norm. That of a matrix's entries gets `F` or `vec`, since a bare subscript
         would mean an operator norm."""
         text, order = arguments[0].text, arguments[1].text if arguments[1:] else "2"

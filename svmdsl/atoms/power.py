@@ -1,7 +1,5 @@
 """`e ^ p`, for a known p."""
 
-from collections.abc import Sequence
-
 from svmdsl.atoms.atom import Argument, Atom, Setting
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.divide import RECIPROCAL
@@ -18,11 +16,11 @@ class Power(Atom):
     settings = {1: Setting("an exponent")}
     ufunc, undefined = "power", "this power is not defined: its base is zero or negative"
 
-    def degree(self, arguments: Sequence[Argument], span: Span) -> int:
+    def degree(self, arguments: list[Argument], span: Span) -> int:
         base, p = arguments[0].degree, arguments[1].number
         return base if p in (None, 0, 1) else 2 if p == 2 else 1
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         base, exponent = arguments
         match exponent.constant:
             case 2:

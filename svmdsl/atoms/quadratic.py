@@ -1,7 +1,5 @@
 """Quadratics, as the atoms that no model calls by name."""
 
-from collections.abc import Sequence
-
 from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V
 from svmdsl.atoms.norm import NORM
@@ -35,7 +33,7 @@ class Square(Atom):
     curvature, monotonicity, value_sign = "convex", ("with size",), "of size"
     conjugate = Conjugate("slope", cost="u^2 / 4")
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         base = builder.affine(*arguments)
         return builder.product(base, base)
 
@@ -49,7 +47,7 @@ class Product(Atom):
     name, written, arity, ufunc = "product", "e * f", (2, 2), "multiply"
     has_exact_form = takes_quadratics = True
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         return builder.product(*arguments)
 
 
@@ -60,7 +58,7 @@ class Root(Atom):
     curvature, monotonicity, value_sign = "convex", ("increasing",), "not negative"
     has_exact_form = takes_quadratics = True
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         (squares,) = arguments
         return builder.root(NORM, squares) if squares.degree else builder.each(self, squares)
 

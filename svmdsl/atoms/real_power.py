@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from svmdsl.atoms.atom import Atom, Conjugate, fraction
-from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, ones
+from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, cones, ones
 
 
 def _conjugate(p: float) -> Conjugate:
@@ -56,7 +56,6 @@ class RealPower(Atom):
         return scale * e ** (p - 1), scale * (p - 1) * e ** (p - 2)
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
-        from svmdsl.problem.cones import Power
 
         ((e, owners),) = parts
         p, u, one = self.p, graph.u, ones(e)
@@ -65,10 +64,10 @@ class RealPower(Atom):
         elif p == 0.5:  # e >= u²
             graph.cones(e + 1.0, [(u.scaled(2), owners), (e + -1.0, owners)])
         elif p < 0:
-            graph.cones(u, [one, *parts], Power(1 - p))
+            graph.cones(u, [one, *parts], cones.Power(1 - p))
         elif p < 1:
-            graph.cones(e, [(u, owners), one], Power(1 / p))
+            graph.cones(e, [(u, owners), one], cones.Power(1 / p))
         else:
-            graph.cones(u, [*parts, one], Power(p))
+            graph.cones(u, [*parts, one], cones.Power(p))
             if self.domain == "implied" and (graph.floor(e) < 0).any():
                 graph.require(e)

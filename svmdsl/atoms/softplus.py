@@ -1,7 +1,7 @@
 """`log(1 + exp(e))`, the logistic loss of -e."""
 
 from svmdsl.atoms.atom import Atom, Conjugate
-from svmdsl.atoms.builders import Array, Epigraph, Parts, ones
+from svmdsl.atoms.builders import Array, Epigraph, Parts, cones, np, ones
 
 _COST = "u * log(u) + (1 - u) * log(1 - u)"
 _PERSPECTIVE = "u * log(u / c) + (c - u) * log((c - u) / c)"
@@ -15,29 +15,22 @@ class Softplus(Atom):
     conjugate = Conjugate("slope", 0, 1, cost=_COST, perspective=_PERSPECTIVE)
 
     def value(self, *arguments: Array) -> Array:
-        import numpy as np
-
         (e,) = arguments
         small = _small(e)
         return np.add(np.log1p(small, out=small), np.maximum(e, 0), out=small)
 
     def slopes(self, e: Array) -> tuple[Array, Array]:
-        import numpy as np
-
         small = _small(e)
         share = 1 / (1 + small)
         return np.maximum(small, e > 0) * share, small * share * share
 
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
-        from svmdsl.problem.cones import SOFTPLUS
 
-        graph.cones(graph.u, [*parts, ones(graph.u)], SOFTPLUS)
+        graph.cones(graph.u, [*parts, ones(graph.u)], cones.SOFTPLUS)
 
 
 def _small(e: Array) -> Array:
     """Compute `exp(-|e|)` with just one new array."""
-    import numpy as np
-
     small = np.copysign(e, -1.0, out=np.empty(np.shape(e)))
     return np.exp(small, out=small)
 

@@ -1,7 +1,5 @@
 """The square root: a norm if its argument is a sum of squares, and otherwise concave."""
 
-from collections.abc import Sequence
-
 from svmdsl.atoms import typeset
 from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
@@ -19,7 +17,7 @@ class Sqrt(Atom):
     curvature, value_sign, square_is = "concave", "of size", "argument"
     ufunc, undefined = "sqrt", "sqrt needs a value of at least 0"
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         (value,) = arguments
         if value.degree < 2:
             return builder.each(_ROOT if value.degree else self, value)
@@ -31,7 +29,7 @@ class Sqrt(Atom):
             except SvmError:
                 raise not_a_norm from None
 
-    def latex(self, arguments: Sequence[Typeset], rank: int) -> Typeset:
+    def latex(self, arguments: list[Typeset], rank: int) -> Typeset:
         return Typeset(rf"\sqrt{{{arguments[0].text}}}", typeset.POWER)
 
 
@@ -40,7 +38,7 @@ class SquaredRoot(Atom):
 
     name, curvature = "squared_root", "affine"
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         return builder.not_negative(*arguments)
 
 

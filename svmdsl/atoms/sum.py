@@ -1,7 +1,5 @@
 """The sum of the entries."""
 
-from collections.abc import Sequence
-
 from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.typeset import Loops
@@ -15,7 +13,7 @@ class Sum(Atom):
     reduces = takes_loops = skips_zeros = True
     curvature = "affine"
 
-    def build(self, builder: Builder[V], arguments: Sequence[V]) -> V:
+    def build(self, builder: Builder[V], arguments: list[V]) -> V:
         return builder.total(*arguments)
 
     def latex_over(self, loops: Loops) -> str:

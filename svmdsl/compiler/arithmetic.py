@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from svmdsl.compiler.contraction import total
-from svmdsl.compiler.known import IDENTITY, Known, Leaf, evaluate, positions
+from svmdsl.compiler.known import IDENTITY, Known, Leaf, evaluate, is_shifted, positions
 from svmdsl.compiler.labels import Label, Labels, grid_of, minus, shape_of, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.operations import added, times
-from svmdsl.compiler.shifts import StandIn, without_shifts
-from svmdsl.compiler.values import Term, Value
+from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.errors import Span, SvmError
-from svmdsl.problem import Array, Grid, Sparse
+from svmdsl.problem import Array, Expression, Grid, Sparse
 from svmdsl.problem.limits import reserve
+
+StandIn = Callable[[Expression], Expression]
+"""A function that gives a new variable, which the problem holds equal to an expression."""
 
 
 def aligned(*values: Value) -> list[Value]:
     """Return the values with the same labels for their axes. A scalar is repeated along them. The
     checker has matched the axes' names, and their lengths are checked here."""
-    arrays = [value for value in values if value.axes]
-    axes = tuple(common_label(labels) for labels in zip(*(v.axes for v in arrays), strict=True))
+    first, *others = dict.fromkeys([value.axes for value in values if value.axes] or [()])
+    axes = tuple(map(common_label, zip(first, *others, strict=True))) if others else first
     return [value.over(axes) for value in values]
 
 
@@ -74,16 +76,40 @@ def _one_term(value: Value) -> Term:
 
 
 def summed(value: Value, over: Labels, stand_in: StandIn | None = None) -> Value:
-    """Return the value summed over these labels. With `stand_in`, a sum against `Shifted` data
-    stays sparse."""
-    axes = minus(value.axes, over)
+    """Return the value summed over these labels.
+
+    With `stand_in`, a sum against `Shifted` data stays sparse. If X = M - s, then Σⱼ X[i, j]·w[j]
+    is Σⱼ M[i, j]·w[j] - u, where u = Σⱼ s[j]·w[j] is the same for every row. Written out in each
+    row, u would make the matrix dense, so it gets a variable. So does Σᵢ a[i] in Σᵢ a[i]·X[i, j].
+    """
+    axes, rows = minus(value.axes, over), minus(value.labels, over)
     indexed = {label for t in value.terms for each in t.unknowns for label in each.index.labels}
     if indexed.isdisjoint(over):
         return Value(axes, tuple(Term(total(t.factor, over), t.unknowns) for t in value.terms))
-    rows = minus(value.labels, over)
-    value, shifts = without_shifts(value, over, stand_in) if stand_in else (value, ())
-    whole = sum((lower(Value((), (term,)), rows) for term in shifts), lower(value, rows, over))
-    return Value.stored(whole, rows, axes)
+    terms, shifts = [], []
+    for term in value.terms:
+        parts = term.factor.factors()
+        shifted = [each for each in parts if is_shifted(each)]
+        if stand_in and len(shifted) == len(term.unknowns) == term.degree == 1:
+            matrix, shift = shifted[0].without_shift()
+            rest = [each for each in parts if each not in shifted]
+            held = _held_sum(times(*rest, shift), term.unknowns[0], over, stand_in)
+            shifts.append(lower(held.negated(), rows))
+            term = Term(times(*rest, matrix), term.unknowns)
+        terms.append(term)
+    return Value.stored(sum(shifts, lower(Value((), tuple(terms)), rows, over)), rows, axes)
+
+
+def _held_sum(factor: Known, unknown: Unknown, over: Labels, stand_in: StandIn) -> Value:
+    """Return the sum of `factor * unknown` as a multiple of new variables that hold it. For
+    `W[y[i]] @ s` there is a variable for each class, rather than for each row."""
+    index, chosen = unknown.index.unchosen(over)
+    outside = [each for each in factor.factors() if set(each.labels).isdisjoint(over)]
+    inside = times(*(each for each in factor.factors() if each not in outside))
+    every = Value((), (Term(inside, (Unknown(unknown.source, index),)),))
+    rows = minus(every.labels, over)
+    held = Value.stored(stand_in(lower(every, rows, over)), rows, ())
+    return held.substituted(chosen).scaled(times(*outside))
 
 
 @dataclass(frozen=True, eq=False)

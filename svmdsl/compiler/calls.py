@@ -35,7 +35,7 @@ from svmdsl.problem.kind import is_convex, is_sum_of_squares
 from svmdsl.problem.squares import norm_form
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call:
     """One call of an atom. It implements `atoms.builders.Builder`, which describes its methods.
 
@@ -136,7 +136,7 @@ class Call:
         return summed(argument, self.over + self.selection.rows(()), self.helpers.stand_in)
 
     def mean(self, argument: Value) -> Value:
-        return self.quotient(self.total(argument), self.total(Value.of(ONE)))
+        return self.quotient(self.total(argument), self.count)
 
     def product(self, left: Value, right: Value) -> Value:
         if left is right and not left.degree:
@@ -161,11 +161,12 @@ class Call:
     def ones(self, like: Value) -> Value:
         return Value.of(ONE, like.axes)
 
-    def has_entries(self) -> bool:
-        """Return whether the reduction has at least one entry, for every value of the enclosing
-        loops."""
-        count = self.total(Value.of(ONE))
-        return bool(evaluate(count.known, count.labels).all())
+    @property
+    def count(self) -> Value:
+        """The number of entries in the reduction, for each value of the enclosing loops."""
+        if self.onto:
+            return self.total(Value.of(ONE))
+        return Value.number(volume(self.over + self.selection.rows(())))
 
     def _computed(self, function: Atom | str, *values: Value) -> Value:
         return Value.of(apply(function, *(v.known for v in values), span=self.span), values[0].axes)

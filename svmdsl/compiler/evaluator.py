@@ -28,6 +28,7 @@ from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
 from svmdsl.language.spellings.applications import Application, application
 from svmdsl.language.spellings.compositions import regrouped
+from svmdsl.language.uses import is_known
 from svmdsl.problem import Array
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 
@@ -129,6 +130,10 @@ class Evaluator:
                 return frame.values[node.symbol] if node.symbol.is_local else self.named(name)
             case tree.Negate(operand):
                 return self.value(operand, frame).negated()
+            case tree.Binary("@", tree.Binary("*", c, p)) if not c.axes and is_known(node):
+                # In `gamma * p @ q` the number goes outside, so that the rows stay as they are.
+                product = replace(node, left=p)
+                return self._dispatch(replace(node, operator="*", left=c, right=product), frame)
             case tree.Binary(operator, left, right):
                 a, b = self.value(left, frame), self.value(right, frame)
                 if operator in "+-":
@@ -145,8 +150,8 @@ class Evaluator:
             case tree.Rearranged(function, arguments):
                 return REARRANGEMENTS[function](*(self.value(each, frame) for each in arguments))
             case tree.Apply():
-                assert node.symbol.body is not None
-                return self.value(node.symbol.body, self._inside(node, frame))
+                values = [self.value(each, frame) for each in node.arguments]
+                return self.applied(node.symbol, values, frame.skipped)
             case tree.Dual(constraint):
                 if constraint not in self.duals:
                     raise SvmError(f"the solve gave no dual for {constraint}")
@@ -198,7 +203,7 @@ class Evaluator:
             call = Call(self.helpers, span, values[0].axes)
         elif len(values) > 1:
             values = aligned(*values)
-        if atom.needs_entries and not call.has_entries():
+        if atom.needs_entries and not call.count.known.settled().array.all():
             raise SvmError(f"there are no entries to take the {atom.name} of")
         return atom.build(call, values)
 
@@ -245,16 +250,15 @@ class Evaluator:
                     return value.substituted(selection.changes, (selection.label,))
         return value
 
-    def _inside(self, node: tree.Apply, frame: Frame) -> Frame:
-        """Return the frame in which the body of this call of a user's function is evaluated."""
-        function, values = node.symbol, {}
-        for parameter, argument in zip(function.parameters, node.arguments, strict=True):
-            value = self.value(argument, frame)
-            if parameter.axes:
-                with located(argument.span):
-                    value = aligned(Value.of(ONE, self.labels(parameter.axes)), value)[1]
-            values[parameter.symbol] = value
-        return Frame(values, frame.skipped)
+    def applied(self, function: tree.Symbol, values: list[Value], skipped: bool = False) -> Value:
+        """Evaluate one of the user's functions on these arguments."""
+        assert function.body is not None
+        local = function.bound(values)
+        for each in function.parameters:
+            if each.axes:
+                shape = Value.of(ONE, self.labels(each.axes))
+                local[each.symbol] = aligned(shape, local[each.symbol])[1]
+        return self.value(function.body, Frame(local, skipped))
 
     def _index(self, node: tree.Index, frame: Frame) -> Value:
         base = self.value(node.base, frame)

@@ -6,7 +6,6 @@ An equality between values that share no loop, as in `qid[i] == qid[j]`, is a jo
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -14,123 +13,88 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned
-from svmdsl.compiler.known import Known, Leaf, evaluate, positions
+from svmdsl.compiler.known import Known, Leaf, positions
 from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.language.uses import substituted
-from svmdsl.problem import Array, Sparse
+from svmdsl.language.spellings.applications import operands
+from svmdsl.problem import Sparse
 from svmdsl.problem.limits import reserve
 
 if TYPE_CHECKING:
     from svmdsl.compiler.evaluator import Evaluator, Frame
 
-_Sides = list[Value]
-"""The two sides of an equality, over the same axes."""
-
 
 def passing(
-    evaluator: Evaluator,
-    condition: tree.Expr | None,
-    inside: Known,
-    frame: Frame,
-    loops: Labels = (),
+    evaluator: Evaluator, test: tree.Expr | None, inside: Known, frame: Frame, loops: Labels = ()
 ) -> Selection:
-    """Select the entries that lie `inside` their ranges and pass the condition. The labels `loops`
+    """Select the entries that lie `inside` their ranges and pass the test. The labels `loops`
     are collapsed even if the condition does not use them."""
-    parts, passed = list(_parts(condition)), _Survivors()
-    while joins := _joins(evaluator, parts, frame):
-        # Equalities between the same loops make one join.
-        first = next(iter(joins.values()))
-        alike = {place: found for place, each in joins.items() if (found := _turned(each, first))}
-        step = _joined(list(alike.values()))
-        parts = [part for place, part in enumerate(parts) if place not in alike]
-        passed, frame = passed.then(step), frame.within(step)
+    parts, passed = operands(test, "and"), _Survivors(frame)
+    while joins := _joins(evaluator, parts, passed.frame):
+        passed.narrow(_joined(list(joins.values())))
+        parts = [part for place, part in enumerate(parts) if place not in joins]
     for bound in inside.factors():
-        step = Selection.where(bound.substituted(passed.changes))
-        passed, frame = passed.then(step), frame.within(step)
+        passed.narrow(Selection.where(bound.substituted(passed.changes)))
     for part in parts:
-        if not frame.skipped:
-            step = Selection.where(evaluator.known(part, frame).known)
-            passed, frame = passed.then(step), frame.within(step)
+        if not passed.frame.skipped:
+            passed.narrow(Selection.where(evaluator.known(part, passed.frame).known))
     return passed.selection(loops) if passed.labels else EVERYTHING
 
 
-def _parts(node: tree.Expr | None) -> Iterator[tree.Expr]:
-    """Yield the conditions that are joined by `and`, looking inside the user's functions."""
-    if isinstance(node, tree.Logical) and node.operator == "and":
-        yield from _parts(node.left)
-        yield from _parts(node.right)
-    elif isinstance(node, tree.Apply):
-        parameters = (each.symbol for each in node.symbol.parameters)
-        arguments = dict(zip(parameters, node.arguments, strict=True))
-        yield from _parts(substituted(node.symbol.body, arguments))
-    elif node is not None:
-        yield node
-
-
-def _joins(evaluator: Evaluator, parts: list[tree.Expr], frame: Frame) -> dict[int, _Sides]:
-    """Return the evaluated sides of each part that is a join, by its place in the list. An equality
-    that has a value only where earlier parts hold is not taken as a join."""
-    found = {}
+def _joins(evaluator: Evaluator, parts: list[tree.Expr], frame: Frame) -> dict[int, list[Value]]:
+    """Return the sides of the first join, and of each other join between the same loops, by their
+    places in the list. The sides are turned to match those of the first. An equality that has a
+    value only where earlier parts hold is not taken as a join."""
+    found: dict[int, list[Value]] = {}
     for place, part in enumerate(parts):
         if isinstance(part, tree.Compare) and part.operator == "==":
             with suppress(SvmError):
-                left, right = aligned(*(evaluator.known(e, frame) for e in (part.left, part.right)))
-                if left.loops and right.loops and set(left.loops).isdisjoint(right.loops):
-                    found[place] = [Value.of(e.known.settled(), e.axes) for e in (left, right)]
+                p, q = aligned(*(evaluator.known(e, frame) for e in (part.left, part.right)))
+                is_join = p.loops and q.loops and set(p.loops).isdisjoint(q.loops)
+                wanted = [set(each.loops) for each in next(iter(found.values()), (p, q))]
+                for sides in ((p, q), (q, p)):
+                    if is_join and [set(each.loops) for each in sides] == wanted:
+                        found[place] = [Value.of(e.known.settled(), e.axes) for e in sides]
     return found
 
 
-def _turned(sides: _Sides, model: _Sides) -> _Sides | None:
-    """Return the sides, swapped if need be so that each is on the same loops as that side of
-    `model`. Return None if neither order fits."""
-    wanted, ways = [set(each.loops) for each in model], (sides, sides[::-1])
-    return next((way for way in ways if [set(each.loops) for each in way] == wanted), None)
-
-
-def _joined(equalities: list[_Sides]) -> Selection:
+def _joined(equalities: list[list[Value]]) -> Selection:
     """Select the entries at which all these equalities hold, without forming any other pair. Every
     left side is on the same loops, and so is every right side."""
     left, right = (side.loops for side in equalities[0])
-    keys = np.zeros(volume(left) + volume(right), dtype=np.int64)
+    count = volume(left) + volume(right)
+    keys = np.zeros(count, dtype=np.int64)
     for p, q in equalities:
-        for column in np.vstack([_by_entry(p, left), _by_entry(q, right)]).T:
+        both = np.concatenate([p.known.flat(left + p.axes), q.known.flat(right + q.axes)])
+        for column in both.reshape(count, volume(p.axes)).T:
             codes = np.unique(column, return_inverse=True)[1]
-            keys = np.unique(keys * len(keys) + codes, return_inverse=True)[1]
-    first, second = _matches(keys[: volume(left)], keys[volume(left) :])
+            keys = np.unique(keys * count + codes, return_inverse=True)[1]
+    ours, theirs = np.split(keys, [volume(left)])
+    reserve(int(np.bincount(ours, minlength=count) @ np.bincount(theirs, minlength=count)))
+    first, second = (
+        (Sparse.selecting(ours, count) @ Sparse.adding(theirs, count)).sparse().nonzero()
+    )
     places = *np.unravel_index(first, shape_of(left)), *np.unravel_index(second, shape_of(right))
     return Selection.at(left + right, places)
 
 
-def _by_entry(value: Value, loops: Labels) -> Array:
-    """Return the value as a matrix with a row for each entry of the loops."""
-    return evaluate(value.known, loops + value.axes).reshape(volume(loops), volume(value.axes))
-
-
-def _matches(left: Array, right: Array) -> tuple[Array, Array]:
-    """Return each pair of places at which the two vectors of keys are equal. The keys number the
-    distinct values from 0."""
-    kinds = len(left) + len(right)
-    reserve(int(np.bincount(left, minlength=kinds) @ np.bincount(right, minlength=kinds)))
-    return (Sparse.selecting(left, kinds) @ Sparse.adding(right, kinds)).sparse().nonzero()
-
-
-@dataclass(frozen=True)
+@dataclass
 class _Survivors:
     """The entries that have passed the conditions so far. Loops that no condition has tied together
     still have separate labels."""
 
+    frame: Frame
     changes: dict[Label, Leaf] = field(default_factory=dict)
     labels: Labels = ()
 
-    def then(self, step: Selection) -> _Survivors:
-        """Return the entries that also pass this further selection."""
+    def narrow(self, step: Selection) -> None:
+        """Keep only the entries that also pass this further selection."""
         earlier = {old: at.substituted(step.changes) for old, at in self.changes.items()}
         further = {old: at for old, at in step.changes.items() if old not in self.labels}
-        labels = (*minus(self.labels, tuple(step.changes)), step.label)
-        return _Survivors({**earlier, **further}, labels)
+        self.frame, self.changes = self.frame.within(step), earlier | further
+        self.labels = (*minus(self.labels, tuple(step.changes)), step.label)
 
     def selection(self, loops: Labels) -> Selection:
         """Return all the entries under one label, sorted by these loops and then by any others."""

@@ -39,7 +39,7 @@ from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.shifted import is_compressed, unshifted
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Deferred(Operation):
     """A sum or maximum of one operand over the features, for each pair of rows. It is not evaluated
     until its use is known, since a sum against it needs no array of all the pairs."""
@@ -47,16 +47,10 @@ class Deferred(Operation):
     over: Label
     """The label of the features. No other node has it."""
 
-    is_sparse = False
-
-    @cached_property
-    def labels(self) -> Labels:
-        return minus(self.operands[0].labels, (self.over,))
-
-    @cached_property
-    def is_deferred(self) -> bool:
-        """Whether the node still runs over pairs of rows, which `K[i, i]` does not."""
-        return len(self.labels) == 2
+    def __post_init__(self) -> None:
+        """A node such as `K[i, i]` no longer runs over pairs of rows, and so is not deferred."""
+        self.labels = minus(self.operands[0].labels, (self.over,))
+        self.is_sparse, self.is_deferred = False, len(self.labels) == 2
 
     @cached_property
     def computed(self) -> Known:

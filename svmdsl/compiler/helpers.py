@@ -22,7 +22,6 @@ from svmdsl.compiler.epigraphs import Graph
 from svmdsl.compiler.known import located
 from svmdsl.compiler.labels import Labels, grid_of
 from svmdsl.compiler.monotone import without_outer
-from svmdsl.compiler.shifts import with_stand_ins
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Definition, Expression, Grid, Operator, Problem, Rows, Variables
 from svmdsl.problem.expression import proportion
@@ -122,7 +121,7 @@ class Helpers:
     def attach(self, problem: Problem) -> Problem:
         """Return the problem with the helpers that it uses, and the rows and cones that hold
         them."""
-        problem = with_stand_ins(problem, self.stand_ins)
+        problem = _with_stand_ins(problem, self.stand_ins)
         helpers = {name: helper.block for name, helper in self._made.items()}
         for body, span in self._domains:
             at = np.flatnonzero(self._floor({**problem.variables, **helpers}, body) < 0)
@@ -256,3 +255,25 @@ def _falls(expression: Expression, block: Variables, floor: _Floor) -> Array:
                 falls |= having(factor.linear[name], 1, adds & negative | takes & positive)
                 falls |= having(factor.linear[name], -1, adds & positive | takes & negative)
     return falls
+
+
+def _with_stand_ins(problem: Problem, stand_ins: dict[str, Expression]) -> Problem:
+    """Return the problem with a variable for each stand-in, and a row that holds it equal to its
+    expression."""
+    for name, meaning in reversed(stand_ins.items()):
+        block = Variables.added(name, meaning.size)
+        put_back = partial(_convex_as_written, name=name, meaning=meaning)
+        rows = [replace(each, body=put_back(each.body)) for each in problem.rows.values()]
+        rows.append(Rows(f"{name}_value", block.expression - meaning, "==", block.grid, None))
+        objective = problem.objective and put_back(problem.objective)
+        problem = replace(problem, objective=objective).including(block, *rows)
+    return problem
+
+
+def _convex_as_written(quadratic: Expression, name: str, meaning: Expression) -> Expression:
+    """Put the stand-in's expression back into a difference of squares, such as a variance, which
+    may be convex only where the two are equal. Return any other quadratic as it is."""
+    if not any(name in each.names for each in quadratic.products):
+        return quadratic
+    plain = is_sum_of_squares(quadratic) or is_sum_of_squares(-quadratic)
+    return quadratic if plain else quadratic.substituted({name: meaning})

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import or_
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned
-from svmdsl.compiler.direct import Indirect
 from svmdsl.compiler.evaluator import Evaluator
 from svmdsl.compiler.known import ONE, Leaf, evaluate, located, windows
 from svmdsl.compiler.labels import Label, Labels, shape_of
@@ -22,7 +18,6 @@ from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError, no_parameter
 from svmdsl.language import tree
-from svmdsl.language.walk import literal
 from svmdsl.problem import Array
 from svmdsl.shifted import is_compressed, stack_rows
 
@@ -89,32 +84,29 @@ def bind(
     `classes` is the number of classes of the target, since the data may not show them all.
     `categories` gives the same count for other vectors, by the name of their axis.
     """
-    _check_names(program, params)
-    with suppress(Indirect):
-        return _plainly_bound(program, arrays, params)
-    evaluator = Evaluator(program)
-    bound: dict[str, Any] = {}
-    numbers: dict[str, float] = {}
-    setters: dict[str, str] = {}
-    for statement in program.statements:
-        with located(statement.span):
-            if isinstance(statement, tree.Data):
-                array = bound[statement.name] = _array(statement, arrays, evaluator)
-                _set_lengths(statement, array.shape, evaluator, setters)
-                if statement.domain and statement.domain.classes:
-                    axis = statement.domain.classes
-                    count = classes if statement.name == program.target else None
-                    count = count or (categories or {}).get(axis)
-                    setters.setdefault(axis, statement.name)
-                    evaluator.lengths.setdefault(axis, count or int(array.max()))
-            elif isinstance(statement, tree.Param):
-                array = numbers[statement.name] = _number(statement, params, evaluator)
+    declared = [param.name for param in program.all(tree.Param)]
+    for name in params:
+        if name not in declared:
+            raise no_parameter("the model", name, declared)
+    evaluator, setters, bound = Evaluator(program), dict[str, str](), {}
+    for each in (each for each in program.statements if isinstance(each, tree.Data | tree.Param)):
+        name, domain = each.name, each.domain
+        with located(each.span):
+            if isinstance(each, tree.Data):
+                bound[name] = _array(each, arrays, evaluator)
+                _set_lengths(each, bound[name].shape, evaluator, setters)
+                if domain and (axis := domain.classes):
+                    count = (name == program.target and classes) or (categories or {}).get(axis)
+                    setters.setdefault(axis, name)
+                    evaluator.lengths.setdefault(axis, count or int(bound[name].max()))
+            elif name in params:
+                bound[name] = as_number(name, params[name])
             else:
-                continue
-            value = array_value(array, program.shapes[statement.name])
-            evaluator.values[statement.name] = value
-            if statement.domain:
-                _check_domain(statement.name, value, statement.domain, evaluator)
+                bound[name] = float(_entries(each.default, (), evaluator))
+            evaluator.values[name] = array_value(bound[name], program.shapes[name])
+            if domain:
+                _check_domain(name, evaluator.values[name], domain, evaluator)
+    numbers = {name: bound.pop(name) for name in declared}
     return Inputs(program, bound, numbers, evaluator.lengths)
 
 
@@ -122,22 +114,24 @@ def bounds(
     domain: tree.Domain, labels: Labels, evaluator: Evaluator, only: Selection = EVERYTHING
 ) -> tuple[Array, Array]:
     """Return the domain's lower and upper bound for each entry, or for each that is selected."""
-
-    def side(bound: tree.Expr | None, default: float) -> Array:
-        if bound is None:
-            return np.broadcast_to(default, shape_of(only.rows(labels)))
-        with located(bound.span):
-            value = aligned(Value.of(ONE, labels), evaluator.known(bound))[1].over(labels)
-            return evaluate(value.known.substituted(only.changes), only.rows(labels))
-
-    return side(domain.lower, -np.inf), side(domain.upper, np.inf)
+    ends = ((domain.lower, -np.inf), (domain.upper, np.inf))
+    low, high = (
+        _entries(end, labels, evaluator, only) if end else default for end, default in ends
+    )
+    shape = shape_of(only.rows(labels))
+    return np.broadcast_to(low, shape), np.broadcast_to(high, shape)
 
 
-def _check_names(program: tree.Program, params: Mapping[str, float]) -> None:
-    declared = [param.name for param in program.all(tree.Param)]
-    for name in params:
-        if name not in declared:
-            raise no_parameter("the model", name, declared)
+def _entries(
+    node: tree.Expr, labels: Labels, evaluator: Evaluator, only: Selection = EVERYTHING
+) -> Any:
+    """Return a known value at each selected entry of these labels. A written number stays one
+    number."""
+    if isinstance(node, tree.Number):
+        return node.value
+    with located(node.span):
+        value = aligned(Value.of(ONE, labels), evaluator.known(node))[1].over(labels)
+        return evaluate(value.known.substituted(only.changes), only.rows(labels))
 
 
 def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> Any:
@@ -169,12 +163,6 @@ def _rows(points: Value) -> Any:
     return evaluate(known, points.axes).reshape(-1, points.axes[-1].size)
 
 
-def _number(param: tree.Param, params: Mapping[str, float], evaluator: Evaluator) -> float:
-    if param.name not in params:
-        return float(evaluate(evaluator.known(param.default).known, ()))
-    return as_number(param.name, params[param.name])
-
-
 def _set_lengths(
     data: tree.Data, shape: tuple[int, ...], evaluator: Evaluator, setters: dict[str, str]
 ) -> None:
@@ -194,48 +182,17 @@ def _set_lengths(
             setters.setdefault(axis, name)
 
 
-def _plainly_bound(
-    program: tree.Program, arrays: Mapping[str, Any], params: Mapping[str, float]
-) -> Inputs:
-    """Bind a program with no need of the evaluator: its arrays are all given, and its defaults and
-    bounds are written numbers. Anything else, or anything amiss, raises `Indirect`."""
-    bound, numbers, lengths = {}, {}, dict[Any, int]()
-    for each in program.all(tree.Data):
-        first, *more = each.blocks if isinstance(each, tree.Points) else [each]
-        array = bound[each.name] = arrays.get(getattr(first, "name", ""))
-        if more or type(array) is not np.ndarray or array.ndim != len(each.axes):
-            raise Indirect
-        for axis, size in zip(each.axes, array.shape, strict=True):
-            if not isinstance(axis, str) or lengths.setdefault(axis, size) != size:
-                raise Indirect
-        _require_inside(array, each.domain)
-    for param in program.all(tree.Param):
-        number = params.get(param.name, getattr(param.default, "value", None))
-        if not isinstance(number, float | int) or not abs(number) < 1e300:
-            raise Indirect
-        numbers[param.name] = float(number)
-        _require_inside(np.float64(number), param.domain)
-    return Inputs(program, bound, numbers, lengths)
-
-
-def _require_inside(numbers: Any, domain: tree.Domain | None) -> None:
-    """Raise `Indirect` unless the numbers lie in a domain whose bounds are written numbers."""
-    if domain:
-        lower, upper = (literal(end) if end else 0.0 for end in (domain.lower, domain.upper))
-        if lower is None or upper is None or domain.classes or numbers.ndim > 1:
-            raise Indirect
-        if not in_domain(numbers, lower, upper, domain, {}).all():
-            raise Indirect
-
-
 def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evaluator) -> None:
     """Refuse an entry outside the domain. The entries are taken a window at a time, so that a
     sparse matrix is never whole in dense form."""
-    lower, upper = bounds(domain, value.axes, evaluator)
+    ends: Any = [
+        end and _entries(end, value.axes, evaluator) for end in (domain.lower, domain.upper)
+    ]
     for window in windows(value.axes):
-        box = tuple(window[label] for label in value.axes)
+        box = tuple([window[label] for label in value.axes])
+        lower, upper = (end[box] if isinstance(end, np.ndarray) else end for end in ends)
         numbers = value.known.in_window(value.axes, window)
-        inside = in_domain(numbers, lower[box], upper[box], domain, evaluator.lengths)
+        inside = in_domain(numbers, lower, upper, domain, evaluator.lengths)
         if not inside.all():
             place = np.unravel_index(np.argmin(inside), inside.shape)
             index = ", ".join(str(cut.start + at + 1) for cut, at in zip(box, place, strict=True))
@@ -261,5 +218,6 @@ def in_domain(
     if domain.classes:
         inside &= (numbers >= 1) & (numbers <= lengths[domain.classes])
     if domain.members is not None:
-        inside &= reduce(or_, (numbers == each for each in domain.members + (0,) * domain.missing))
+        members = domain.members + (0,) * domain.missing
+        inside &= np.logical_or.reduce([numbers == each for each in members])
     return inside

@@ -9,9 +9,7 @@ from __future__ import annotations
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -43,20 +41,11 @@ class Known(ABC):
     """An array that is known before the solve, with an axis for each of its labels."""
 
     operands: tuple[Known, ...]
-
-    @cached_property
-    def labels(self) -> Labels:
-        return union(*(operand.labels for operand in self.operands))
-
-    @cached_property
-    def is_sparse(self) -> bool:
-        """Whether the array is a sparse matrix, or is worked out entry by entry from one."""
-        return any(operand.is_sparse for operand in self.operands)
-
-    @cached_property
-    def is_deferred(self) -> bool:
-        """Whether the array is worked out from a kernel that has not been formed."""
-        return any(operand.is_deferred for operand in self.operands)
+    labels: Labels
+    is_sparse: bool
+    """Whether the array is a sparse matrix, or is worked out entry by entry from one."""
+    is_deferred = False
+    """Whether the array is worked out from a kernel that has not been formed."""
 
     @abstractmethod
     def in_window(self, order: Labels, window: Window, strict: bool = True) -> Array:
@@ -121,7 +110,7 @@ class Known(ABC):
         return None if is_shifted(self) else self.compressed_matrix()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Leaf(Known):
     """A stored array with an index for each of its axes, which stands for `array[indices]`. An
     index is a label, or a leaf of positions that depend on other labels."""
@@ -130,20 +119,12 @@ class Leaf(Known):
     indices: tuple[Label | Leaf, ...] = ()
 
     operands = ()
-    is_deferred = False
 
-    @cached_property
-    def labels(self) -> Labels:
-        return union(*((i,) if isinstance(i, Label) else i.labels for i in self.indices))
-
-    @cached_property
-    def is_sparse(self) -> bool:
-        return is_compressed(self.array)
-
-    @property
-    def is_plain(self) -> bool:
+    def __post_init__(self) -> None:
+        self.labels = union(*[(i,) if isinstance(i, Label) else i.labels for i in self.indices])
+        self.is_sparse = type(self.array) is not np.ndarray and is_compressed(self.array)
+        self.is_plain = self.indices == self.labels
         """Whether each axis of the stored array has a label of its own as its index."""
-        return self.indices == self.labels
 
     def without_shift(self) -> tuple[Leaf, Leaf]:
         """Return the sparse matrix and the shift of a leaf that `is_shifted`, indexed as it is."""
@@ -161,7 +142,7 @@ class Leaf(Known):
         return Leaf(self.array, tuple(indices)), chosen
 
     def substituted(self, changes: Substitution) -> Leaf:
-        if not any(label in changes for label in self.labels):
+        if changes.keys().isdisjoint(self.labels):
             return self
         indices = tuple(
             changes.get(index, index) if isinstance(index, Label) else index.substituted(changes)
@@ -170,9 +151,11 @@ class Leaf(Known):
         return Leaf(self.array, indices)
 
     def in_window(self, order: Labels, window: Window, strict: bool = True) -> Array:
-        cuts = tuple(window.get(label, slice(None)) for label in self.labels)
+        if self.is_plain and not window and type(self.array) is np.ndarray:
+            return self._aligned(self.array, order)
+        cuts = tuple([window.get(label, slice(None)) for label in self.labels])
         if self.is_plain:
-            return self._aligned(self.array[cuts], order)
+            return self._aligned(np.asarray(as_dense(self.array[cuts])), order)
         first, rest = self.indices[0], self.indices[1:]
         if isinstance(first, Leaf) and rest and self.labels == first.labels + rest:
             # Whole rows are picked, which is far quicker than picking entries.
@@ -186,23 +169,23 @@ class Leaf(Known):
         if not self.is_sparse:
             return np.asarray(self.array[places])
         rows, columns = np.broadcast_arrays(*places)
-        if not rows.size:
-            return np.zeros(rows.shape)
-        return np.asarray(self.array[rows.flatten(), columns.flatten()]).reshape(rows.shape)
+        entries = self.array[rows.flatten(), columns.flatten()] if rows.size else ()
+        return np.asarray(entries).reshape(rows.shape)
 
-    def _aligned(self, part: Any, order: Labels) -> Array:
+    def _aligned(self, part: Array, order: Labels) -> Array:
         """Transpose a part of the array from the order of the leaf's labels to `order`, with length
         1 on each label that the leaf does not use."""
-        own = [self.labels.index(label) for label in order if label in self.labels]
-        unused = [place for place, label in enumerate(order) if label not in self.labels]
-        return np.expand_dims(np.asarray(as_dense(part)).transpose(own), unused)
+        if order == self.labels:
+            return part
+        part = part.transpose([self.labels.index(each) for each in order if each in self.labels])
+        return part[tuple([slice(None) if each in self.labels else None for each in order])]
 
 
 class Counter(Leaf):
     """The values of a loop's index, which count up from the start of its label."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Operation(Known):
     """A function of other known arrays, entry by entry, which has not been evaluated yet. The
     function is an atom, or the name of a NumPy function."""
@@ -211,15 +194,20 @@ class Operation(Known):
     operands: tuple[Known, ...]
     span: Span | None
 
+    def __post_init__(self) -> None:
+        self.labels = union(*[each.labels for each in self.operands])
+        self.is_sparse = any(each.is_sparse for each in self.operands)
+        self.is_deferred = any(each.is_deferred for each in self.operands)
+
     @property
     def undefined(self) -> str:
         """The message for an entry that has no value."""
         return (self.function if isinstance(self.function, Atom) else Atom).undefined
 
     def substituted(self, changes: Substitution) -> Known:
-        if not any(label in changes for label in self.labels):
+        if changes.keys().isdisjoint(self.labels):
             return self
-        return replace(self, operands=tuple(each.substituted(changes) for each in self.operands))
+        return replace(self, operands=tuple([each.substituted(changes) for each in self.operands]))
 
     def in_window(self, order: Labels, window: Window, strict: bool = True) -> Array:
         if self.function == GUARDED:
@@ -232,19 +220,21 @@ class Operation(Known):
         return np.asarray(checked(function, values, undefined, self.span), dtype=float)
 
 
-@contextmanager
-def located(span: Span) -> Iterator[None]:
-    """Give this place to any error that has none yet. NumPy's warnings are not shown: a
-    coefficient that overflows is refused once it is assembled."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except SvmError as error:
-        if error.span is not None:
-            raise
-        raise type(error)(error.message, span, error.label, error.help) from None
-    except MemoryError:
-        raise OutOfMemory("this needs more memory than the machine has free", span) from None
+class located(np.errstate):
+    """A context that gives this place to any error that has none yet. NumPy's warnings are not
+    shown: a coefficient that overflows is refused once it is assembled."""
+
+    def __init__(self, span: Span) -> None:
+        super().__init__(all="ignore")
+        self.span = span
+
+    def __exit__(self, kind: Any, error: Any, trace: Any, /) -> None:
+        super().__exit__(kind, error, trace)
+        if isinstance(error, SvmError) and error.span is None:
+            raise type(error)(error.message, self.span, error.label, error.help) from None
+        if isinstance(error, MemoryError):
+            message = "this needs more memory than the machine has free"
+            raise OutOfMemory(message, self.span) from None
 
 
 def scalar(value: float) -> Leaf:

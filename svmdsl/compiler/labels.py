@@ -14,7 +14,7 @@ from typing import TypeAlias
 from svmdsl.problem import Grid
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Label:
     """One use of an axis: a loop's index, or a dimension of a value. Labels are compared by
     identity, so two loops over one axis have different labels."""
@@ -39,11 +39,11 @@ def union(*groups: Iterable[Label]) -> Labels:
 
 def minus(labels: Iterable[Label], others: Labels) -> Labels:
     """Return the labels that are not among `others`."""
-    return tuple(label for label in labels if label not in others)
+    return tuple([label for label in labels if label not in others])
 
 
 def shape_of(labels: Iterable[Label]) -> tuple[int, ...]:
-    return tuple(label.size for label in labels)
+    return tuple([label.size for label in labels])
 
 
 def grid_of(labels: Labels) -> Grid:
@@ -54,4 +54,4 @@ def grid_of(labels: Labels) -> Grid:
 
 def volume(labels: Iterable[Label]) -> int:
     """Return the number of entries in an array over these labels."""
-    return math.prod(shape_of(labels))
+    return math.prod([label.size for label in labels])

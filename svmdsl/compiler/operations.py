@@ -14,7 +14,7 @@ from svmdsl.problem import Array
 from svmdsl.problem.operators.pairwise.formula import GUARDED
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Total(Leaf):
     """A single number that is a sum of terms. `error` bounds the rounding error in those terms."""
 

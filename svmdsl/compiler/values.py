@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from svmdsl.compiler.known import ONE, Known, Leaf, Substitution, evaluate, positions, scalar
 from svmdsl.compiler.labels import Labels, minus, union
@@ -12,7 +11,7 @@ from svmdsl.errors import Span
 from svmdsl.problem import Expression
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Unknown:
     """An array of unknowns, made of the rows `index` of the compiled expression `source`."""
 
@@ -22,27 +21,26 @@ class Unknown:
     """The square of each row, where that is simpler than the row itself, as for a norm."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Term:
     """A known array times none, one or two arrays of unknowns, entry by entry."""
 
     factor: Known
     unknowns: tuple[Unknown, ...] = ()
 
-    @property
-    def degree(self) -> int:
-        return sum(unknown.source.degree for unknown in self.unknowns)
+    def __post_init__(self) -> None:
+        self.degree = sum([unknown.source.degree for unknown in self.unknowns])
 
     @property
     def labels(self) -> Labels:
-        return union(*(unknown.index.labels for unknown in self.unknowns), self.factor.labels)
+        return union(*[unknown.index.labels for unknown in self.unknowns], self.factor.labels)
 
     def substituted(self, changes: Substitution) -> Term:
         unknowns = tuple(replace(u, index=u.index.substituted(changes)) for u in self.unknowns)
         return Term(self.factor.substituted(changes), unknowns)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Value:
     """The value of an expression, as a sum of terms.
 
@@ -53,6 +51,9 @@ class Value:
 
     axes: Labels
     terms: tuple[Term, ...]
+
+    def __post_init__(self) -> None:
+        self.degree = max([term.degree for term in self.terms])
 
     @staticmethod
     def of(known: Known, axes: Labels = ()) -> Value:
@@ -73,13 +74,9 @@ class Value:
             return Value.of(Leaf(source.constant.reshape([r.size for r in rows]), rows), axes)
         return Value(axes, (Term(ONE, (Unknown(source, positions(rows), squared),)),))
 
-    @cached_property
-    def degree(self) -> int:
-        return max(term.degree for term in self.terms)
-
-    @cached_property
+    @property
     def labels(self) -> Labels:
-        return union(*(term.labels for term in self.terms))
+        return union(*[term.labels for term in self.terms])
 
     @property
     def known(self) -> Known:
@@ -90,9 +87,7 @@ class Value:
     @property
     def constant(self) -> float | None:
         """The value as one number if it is known and the same everywhere, and otherwise None."""
-        if self.degree or self.labels:
-            return None
-        return float(evaluate(self.known, ()))
+        return None if self.degree or self.labels else float(evaluate(self.known, ()))
 
     @property
     def loops(self) -> Labels:
@@ -104,17 +99,19 @@ class Value:
         return tuple(label.size for label in self.axes)
 
     def scaled(self, by: Known, span: Span | None = None) -> Value:
-        terms = tuple(replace(t, factor=times(t.factor, by, span=span)) for t in self.terms)
+        terms = tuple(Term(times(t.factor, by, span=span), t.unknowns) for t in self.terms)
         return Value(self.axes, terms)
 
     def negated(self) -> Value:
         return self.scaled(scalar(-1))
 
     def substituted(self, changes: Substitution, axes: Labels | None = None) -> Value:
-        terms = tuple(term.substituted(changes) for term in self.terms)
+        terms = tuple([term.substituted(changes) for term in self.terms])
         return Value(self.axes if axes is None else axes, terms)
 
     def over(self, axes: Labels) -> Value:
         """Return the same value with these labels for its own axes. A scalar is repeated along
         them."""
+        if axes == self.axes or not self.axes:
+            return Value(axes, self.terms)
         return self.substituted(dict(zip(self.axes, axes, strict=False)), axes)

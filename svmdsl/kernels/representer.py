@@ -16,8 +16,7 @@ from functools import reduce
 from typing import Any
 
 from svmdsl.errors import Span, SvmError
-from svmdsl.kernels.basis import place_among
-from svmdsl.kernels.indices import array, indexed, loops_over, plus, total
+from svmdsl.kernels.indices import array, indexed, loops_over, place_among, plus, total
 from svmdsl.kernels.vectors import has_points, is_kept, linearly, normal, other_axes, vector_at
 from svmdsl.language import tree as t
 from svmdsl.language.checking.feature_space import as_inner_products, space_of

@@ -1,4 +1,4 @@
-"""Which atom a node applies."""
+"""Which atom a node applies, and to which operands."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,6 +8,7 @@ from svmdsl.atoms import ATOMS, Atom
 from svmdsl.errors import Source
 from svmdsl.language import tree as t
 from svmdsl.language.syntax.parser import parse_statements
+from svmdsl.language.uses import inlined
 from svmdsl.language.walk import literal, mapped
 
 
@@ -33,16 +34,28 @@ class Application:
 
 def application(node: t.Node) -> Application | None:
     """Find the atom that a call, a reduction or an operator applies, if it applies one."""
-    if not isinstance(node, t.Call | t.Binary | t.Reduce):
-        return None
+    if isinstance(node, t.Binary) and node.operator in ATOMS:
+        return Application(ATOMS[node.operator], (node.left, node.right))
     if isinstance(node, t.Call):
         if isinstance(last := node.arguments[-1], t.Word):
             return Application(ATOMS[node.function].variants[last.word], node.arguments[:-1])
         return Application(node.atom or ATOMS[node.function], node.arguments)
     if isinstance(node, t.Reduce):
         return Application(node.atom or ATOMS[node.function], (node.body,), node)
-    operator = ATOMS.get(node.operator)
-    return Application(operator, (node.left, node.right)) if operator else None
+    return None
+
+
+def operands(node: t.Expr | None, operator: str) -> list[t.Expr]:
+    """List the terms of a sum for "+", the factors of a product for "*", or the conditions that
+    must all hold for "and". Conditions are also looked for inside the user's functions."""
+    match node:
+        case t.Binary(own, left, right) | t.Logical(own, left, right) if own == operator:
+            return operands(left, operator) + operands(right, operator)
+        case t.Binary("-", left, right) if operator == "+":
+            return [*operands(left, operator), t.Negate(right, span=right.span, axes=right.axes)]
+        case t.Apply() if operator == "and":
+            return operands(inlined(node), operator)
+    return [node] if node else []
 
 
 @cache

@@ -16,7 +16,7 @@ from svmdsl.language import tree as t
 from svmdsl.language.entries import entry
 from svmdsl.language.spellings.double_sums import as_squared_norm
 from svmdsl.language.uses import alike, inlined, is_known, substituted
-from svmdsl.language.walk import literal, walk
+from svmdsl.language.walk import children, literal
 
 _LOGS = {"log", "softplus"}
 _CALLED: WeakKeyDictionary[t.Symbol, frozenset[str]] = WeakKeyDictionary()
@@ -44,15 +44,12 @@ def opened(node: t.Expr, given: Container[str] = ()) -> t.Expr:
 
 def called(node: t.Node) -> frozenset[str]:
     """Name the built-in functions in the node, and in its lets and functions."""
-    found: set[str] = set()
-    for each in walk(node):
-        if isinstance(each, t.Call):
-            found.add(each.function)
-        elif isinstance(each, t.Named) and each.symbol.body:
-            if each.symbol not in _CALLED:
-                _CALLED[each.symbol] = called(each.symbol.body)
-            found |= _CALLED[each.symbol]
-    return frozenset(found)
+    found = frozenset([node.function] if isinstance(node, t.Call) else ())
+    if isinstance(node, t.Named) and node.symbol.body:
+        if node.symbol not in _CALLED:
+            _CALLED[node.symbol] = called(node.symbol.body)
+        found = _CALLED[node.symbol]
+    return found.union(*map(called, children(node)))
 
 
 def regrouped(node: t.Node, given: Container[str] = (), weigh: str = "log_weight") -> t.Expr | None:
@@ -77,7 +74,7 @@ def regrouped(node: t.Node, given: Container[str] = (), weigh: str = "log_weight
     return None
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Regrouping:
     """The rules of `regrouped`, with its arguments. Each new node gets the place `span`."""
 

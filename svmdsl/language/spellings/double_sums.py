@@ -1,10 +1,10 @@
 """`sum(a[i] * a[j] * (X[i] @ X[j]) for i in n, j in n)` is `norm(sum(a[i] * X[i] for i in n))^2`,
 which needs no number for each pair of rows."""
 
-from collections.abc import Iterator
 from functools import reduce
 
 from svmdsl.language import tree as t
+from svmdsl.language.spellings.applications import operands
 from svmdsl.language.uses import free_locals, is_known, substituted
 
 
@@ -34,10 +34,10 @@ def as_squared_norm(node: t.Reduce) -> t.Expr | None:
     def times(left: t.Expr, right: t.Expr) -> t.Expr:
         return t.Binary("*", left, right, span=node.span, axes=left.axes or right.axes)
 
-    factors = list(_factors(node.body))
+    factors = _factors(node.body)
     outside = [each for each in factors if not any(indices(each)) and not each.axes]
     own = half([each for each in factors if each not in outside])
-    tests = half(list(_conditions(node.condition)))
+    tests = half(operands(node.condition, "and"))
     if own is None or tests is None or sum(len(each.axes) for each in own) != 1:
         return None
     body = reduce(times, sorted(own, key=lambda each: len(each.axes)))
@@ -47,19 +47,11 @@ def as_squared_norm(node: t.Reduce) -> t.Expr | None:
     return reduce(times, [*outside, square])
 
 
-def _factors(node: t.Expr) -> Iterator[t.Expr]:
-    """Yield the numbers, and the two vectors of each dot product."""
-    if isinstance(node, t.Binary) and (
-        (node.operator == "*" and not (node.left.axes and node.right.axes))
-        or (node.operator == "@" and len(node.left.axes) == len(node.right.axes) == 1)
-    ):
-        yield from (*_factors(node.left), *_factors(node.right))
-    else:
-        yield node
-
-
-def _conditions(node: t.Expr | None) -> Iterator[t.Expr]:
-    if isinstance(node, t.Logical) and node.operator == "and":
-        yield from (*_conditions(node.left), *_conditions(node.right))
-    elif node:
-        yield node
+def _factors(node: t.Expr) -> list[t.Expr]:
+    """List the numbers that the node multiplies, and the two vectors of each dot product."""
+    match node:
+        case t.Binary("*", left, right) if not (left.axes and right.axes):
+            return _factors(left) + _factors(right)
+        case t.Binary("@", left, right) if len(left.axes) == len(right.axes) == 1:
+            return _factors(left) + _factors(right)
+    return [node]
