@@ -2,10 +2,9 @@
 
 from typing import Literal
 
-from svmdsl.atoms import typeset
 from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Epigraph, Parts
-from svmdsl.atoms.typeset import Typeset
+from svmdsl.atoms.typeset import Typeset, bars
 
 
 class Abs(Atom):
@@ -32,7 +31,7 @@ class Abs(Atom):
                 graph.above(side, owners)
 
     def latex(self, arguments: list[Typeset], rank: int) -> Typeset:
-        return Typeset(typeset.bars(arguments[0].text, "vert"))
+        return Typeset(bars(arguments[0].text, "vert"))
 
 
 ATOM = ABS = Abs()

@@ -9,10 +9,9 @@ from fractions import Fraction
 from functools import reduce
 from typing import Literal
 
-from svmdsl.atoms import typeset
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V, np
 from svmdsl.atoms.signs import ANY, NOT_NEGATIVE, POSITIVE, Possible
-from svmdsl.atoms.typeset import Loops, Typeset
+from svmdsl.atoms.typeset import Loops, Typeset, applied
 from svmdsl.errors import Span, SvmError
 
 CLASSES = "a model is quadratic, or built from convex functions; a let or decision may be anything"
@@ -244,7 +243,7 @@ class Atom:
 
     def latex(self, arguments: list[Typeset], rank: int) -> Typeset:
         """Typeset a call. `rank` is how many axes the first argument has."""
-        return typeset.applied(self.symbol or rf"\operatorname{{{self.name}}}", arguments)
+        return applied(self.symbol or rf"\operatorname{{{self.name}}}", arguments)
 
     def latex_over(self, loops: Loops) -> str:
         """Typeset what stands before the body in `f(e for i in n)`."""

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from svmdsl.atoms import typeset
 from svmdsl.atoms.atom import Argument, Atom, Conjugate, not_known
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Parts, V
-from svmdsl.atoms.typeset import Typeset
+from svmdsl.atoms.typeset import Typeset, applied
 from svmdsl.errors import Span, SvmError
 
 _POSITIVE = "huber's delta must be above 0, and finite"
@@ -68,7 +67,7 @@ class Huber(Atom):
             graph.above(r + (e - s).scaled(slope), owners)
 
     def latex(self, arguments: list[Typeset], rank: int) -> Typeset:
-        return typeset.applied(rf"\operatorname{{huber}}_{{{arguments[1].text}}}", arguments[:1])
+        return applied(rf"\operatorname{{huber}}_{{{arguments[1].text}}}", arguments[:1])
 
 
 ATOM = Huber()

@@ -49,8 +49,7 @@ class MatrixNorm(Atom):
         tails = stacked([W, added]).take(places)
         graph.cones(Expression(np.zeros(count)), [(tails, owners)], cones.SEMIDEFINITE)
         diagonal = np.flatnonzero(rows == columns)
-        totals = Sparse.selecting(owners[diagonal], count).transposed()
-        return tails.take(diagonal).mapped_by(totals)
+        return tails.take(diagonal).mapped_by(Sparse.adding(owners[diagonal], count))
 
 
 class Nuclear(MatrixNorm):

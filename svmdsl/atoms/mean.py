@@ -1,10 +1,9 @@
 """The mean of the entries."""
 
-from svmdsl.atoms import typeset
 from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.sum import Sum
-from svmdsl.atoms.typeset import Loops
+from svmdsl.atoms.typeset import Loops, fraction
 
 
 class Mean(Sum):
@@ -20,7 +19,7 @@ class Mean(Sum):
     def latex_over(self, loops: Loops) -> str:
         if loops.count is None:
             return Atom.latex_over(self, loops)
-        return f"{typeset.fraction('1', loops.count).text} {super().latex_over(loops)}"
+        return f"{fraction('1', loops.count).text} {super().latex_over(loops)}"
 
 
 ATOM = Mean()

@@ -3,13 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from svmdsl.atoms import typeset
 from svmdsl.atoms.abs import ABS, Abs
 from svmdsl.atoms.atom import Atom, Conjugate, Setting, fraction
 from svmdsl.atoms.builders import Array, Builder, Epigraph, Numbers, Parts, V, cones, np
 from svmdsl.atoms.matrix_norm import Nuclear, Spectral
 from svmdsl.atoms.max import MAX
-from svmdsl.atoms.typeset import Typeset
+from svmdsl.atoms.typeset import SUBSCRIPT, Typeset, bars, fenced, word
 from svmdsl.errors import SvmError
 
 _ORDER = Setting("a norm's order", "at least 1", lambda p: p >= 1)
@@ -92,15 +91,15 @@ class Norm(Atom):
         """Typeset a norm. That of a matrix's entries gets `F` or `vec`, since a bare subscript
         would mean an operator norm."""
         text, order = arguments[0].text, arguments[1].text if arguments[1:] else "2"
-        if order == typeset.word("nuc"):
+        if order == word("nuc"):
             order = "*"
-        elif order == typeset.word("spectral"):
+        elif order == word("spectral"):
             order = "2"
         elif rank > 1 and order == "2":
             order = "F"
         elif rank > 1:
-            text = r"\operatorname{vec}" + typeset.fenced(text)
-        return Typeset(f"{typeset.bars(text, 'Vert')}_{{{order}}}", typeset.SUBSCRIPT)
+            text = r"\operatorname{vec}" + fenced(text)
+        return Typeset(f"{bars(text, 'Vert')}_{{{order}}}", SUBSCRIPT)
 
 
 ATOM = NORM = Norm()

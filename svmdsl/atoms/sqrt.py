@@ -1,11 +1,10 @@
 """The square root: a norm if its argument is a sum of squares, and otherwise concave."""
 
-from svmdsl.atoms import typeset
 from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Builder, V
 from svmdsl.atoms.norm import NORM
 from svmdsl.atoms.real_power import RealPower
-from svmdsl.atoms.typeset import Typeset
+from svmdsl.atoms.typeset import POWER, Typeset
 from svmdsl.errors import SvmError
 
 
@@ -30,7 +29,7 @@ class Sqrt(Atom):
                 raise not_a_norm from None
 
     def latex(self, arguments: list[Typeset], rank: int) -> Typeset:
-        return Typeset(rf"\sqrt{{{arguments[0].text}}}", typeset.POWER)
+        return Typeset(rf"\sqrt{{{arguments[0].text}}}", POWER)
 
 
 class SquaredRoot(Atom):

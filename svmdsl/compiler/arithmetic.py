@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svmdsl.atoms import Atom
 from svmdsl.compiler.contraction import total
 from svmdsl.compiler.known import IDENTITY, Known, Leaf, evaluate, is_shifted, positions
-from svmdsl.compiler.labels import Label, Labels, grid_of, minus, shape_of, volume
+from svmdsl.compiler.labels import Label, Labels, common_label, grid_of, minus, shape_of, volume
 from svmdsl.compiler.lowering import lower
-from svmdsl.compiler.operations import added, times
+from svmdsl.compiler.operations import added, apply, times
 from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Expression, Grid, Sparse
@@ -29,15 +30,9 @@ def aligned(*values: Value) -> list[Value]:
     return [value.over(axes) for value in values]
 
 
-def common_label(labels: Labels) -> Label:
-    """Return a new label to stand for all of these, or raise an error if their lengths differ."""
-    sizes = list(dict.fromkeys(shape_of(labels)))
-    if len(sizes) > 1:
-        named = [f"{each.axis} is {each.size}" for each in labels if each.axis]
-        raise SvmError(
-            f"lengths {sizes[0]} and {sizes[1]} do not match", label=", ".join(named) or None
-        )
-    return next((label for label in labels if label.axis), labels[0]).fresh()
+def computed(function: Atom | str, *values: Value, span: Span | None = None) -> Value:
+    """Apply a function to known values that are `aligned`, entry by entry."""
+    return Value.of(apply(function, *[each.known for each in values], span=span), values[0].axes)
 
 
 def add(left: Value, right: Value, span: Span, subtract: bool = False) -> Value:

@@ -1,7 +1,5 @@
 """Assembling a `Problem` from a program's variables, constraints and objective."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain

@@ -1,36 +1,25 @@
 """Calls of atoms. A call on known values is computed, and one on unknowns gets a helper
 variable."""
 
-from __future__ import annotations
-
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.atoms import Atom
-from svmdsl.atoms.atom import non_convex
+from svmdsl.atoms.atom import Atom, non_convex
+from svmdsl.atoms.builders import Parts
 from svmdsl.atoms.divide import DIVIDE
 from svmdsl.atoms.norm import NORM
 from svmdsl.atoms.quadratic import QUADRATIC
 from svmdsl.atoms.sqrt import SQRT
-from svmdsl.compiler.arithmetic import (
-    EVERYTHING,
-    Selection,
-    common_label,
-    gathered,
-    multiply,
-    summed,
-)
+from svmdsl.compiler.arithmetic import EVERYTHING, Selection, computed, gathered, multiply, summed
 from svmdsl.compiler.contraction import fold
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.known import ONE, evaluate
-from svmdsl.compiler.labels import Labels, minus, union, volume
+from svmdsl.compiler.labels import Labels, common_label, minus, union, volume
 from svmdsl.compiler.lowering import lower
-from svmdsl.compiler.operations import apply
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
-from svmdsl.problem import Array, Diagonal, Expression, Sparse
+from svmdsl.problem import Diagonal, Expression, Sparse
 from svmdsl.problem.kind import is_convex, is_sum_of_squares
 from svmdsl.problem.squares import norm_form
 
@@ -51,7 +40,7 @@ class Call:
 
     def each(self, atom: Atom, *arguments: Value) -> Value:
         if not any(each.degree for each in arguments):
-            return self._computed(atom, *arguments)
+            return computed(atom, *arguments, span=self.span)
         self.helpers.allow_curved()
         if not atom.takes_quadratics:
             arguments = tuple(map(self.affine, arguments))
@@ -61,12 +50,12 @@ class Call:
 
     def across(self, atom: Atom, argument: Value) -> Value:
         axes = minus(argument.axes, self.over)
-        used = minus(self.over, minus(self.over, argument.labels))
+        used = tuple(label for label in self.over if label in argument.labels)
         if argument.degree:
             self.helpers.allow_curved()
             argument = argument if atom.takes_quadratics else self.affine(argument)
         elif atom.root_of(()) == "squares":
-            return self._computed("sqrt", self.total(self.product(argument, argument)))
+            return computed("sqrt", self.total(self.product(argument, argument)), span=self.span)
         elif atom.ufunc and (atom.is_piecewise_linear or used == self.over):
             result = Value.of(fold(atom.ufunc, argument.known, used), axes)
             whole = self.selection is EVERYTHING
@@ -84,7 +73,8 @@ class Call:
                 "sqrt can be taken of a quadratic only if it is convex and never negative",
                 help="in sqrt(w @ S @ w), S must be semidefinite",
             )
-        return self._defined(norm, [found], squares.labels, squares.axes, inner)
+        root = self.helpers.define(norm, [found], squares.labels, self.span)
+        return Value.stored(root, squares.labels, squares.axes, inner)
 
     def of_squares(self, atom: Atom, squares: Value, other: Value) -> Value:
         self.helpers.allow_curved()
@@ -108,8 +98,8 @@ class Call:
         rows = argument.labels
         form = lower(argument, rows).simplified()
         if form.products:
-            tests = itertools.product((is_sum_of_squares, is_convex), (1, -1))
-            signs = (sign for test, sign in tests if test(form.scaled(sign)))
+            tests = is_sum_of_squares, is_convex
+            signs = (sign for test in tests for sign in (1, -1) if test(form.scaled(sign)))
             if (sign := next(signs, None)) is None:
                 label = "the quadratic in this is neither convex nor concave"
                 raise SvmError(non_convex(False), self.span, label)
@@ -140,7 +130,7 @@ class Call:
 
     def product(self, left: Value, right: Value) -> Value:
         if left is right and not left.degree:
-            return self._computed("square", left)
+            return computed("square", left, span=self.span)
         if left.degree and right.degree:
             self.helpers.allow_curved()
         return multiply(left, right, self.span)
@@ -155,8 +145,8 @@ class Call:
 
     def quotient(self, above: Value, known: Value) -> Value:
         if above.degree or above.known.is_sparse:
-            return self.product(above, self._computed(DIVIDE, Value.of(ONE), known))
-        return self._computed(DIVIDE, above, known)
+            return self.product(above, computed(DIVIDE, Value.of(ONE), known, span=self.span))
+        return computed(DIVIDE, above, known, span=self.span)
 
     def ones(self, like: Value) -> Value:
         return Value.of(ONE, like.axes)
@@ -168,22 +158,11 @@ class Call:
             return self.total(Value.of(ONE))
         return Value.number(volume(self.over + self.selection.rows(())))
 
-    def _computed(self, function: Atom | str, *values: Value) -> Value:
-        return Value.of(apply(function, *(v.known for v in values), span=self.span), values[0].axes)
-
-    def _defined(
-        self,
-        atom: Atom,
-        parts: list[tuple[Expression, Array]],
-        rows: Labels,
-        axes: Labels,
-        squared: Expression | None = None,
-    ) -> Value:
-        """Return the value of a helper variable that stands for the atom of these parts. `squared`
-        is the helper's square, where the caller has it already."""
-        (inner, owners), size = parts[0], volume(rows)
-        if squared is None and atom.root_of(()) == "squares" and not inner.products:
-            adding = Sparse.adding(owners, size) if atom.reduces else None
-            squared = Expression.product(inner, inner, adding or Diagonal.identity(size))
+    def _defined(self, atom: Atom, parts: Parts, rows: Labels, axes: Labels) -> Value:
+        """Return the value of a helper variable that stands for the atom of these parts."""
+        (inner, owners), size, squared = parts[0], volume(rows), None
+        if atom.root_of(()) == "squares" and not inner.products:
+            adding = Sparse.adding(owners, size) if atom.reduces else Diagonal.identity(size)
+            squared = Expression.product(inner, inner, adding)
         value = Value.stored(self.helpers.define(atom, parts, rows, self.span), rows, axes, squared)
         return value.negated() if atom.curvature == "concave" else value

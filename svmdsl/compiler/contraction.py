@@ -1,7 +1,5 @@
 """Sums, minima and maxima of known arrays over some of their labels."""
 
-from __future__ import annotations
-
 from functools import reduce
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The rows and cones that tie one helper variable to the function that it stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal

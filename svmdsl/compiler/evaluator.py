@@ -13,9 +13,8 @@ import numpy as np
 
 from svmdsl.atoms.log_weight import NotAWeight
 from svmdsl.atoms.sum import ATOM as SUM
-from svmdsl.compiler.arithmetic import Selection, add, aligned, gathered
+from svmdsl.compiler.arithmetic import Selection, add, aligned, computed, gathered, summed
 from svmdsl.compiler.calls import Call
-from svmdsl.compiler.contraction import total
 from svmdsl.compiler.filters import passing
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.known import ONE, WINDOW, Counter, Known, Leaf, evaluate, located
@@ -77,11 +76,11 @@ class Evaluator:
         """For each filtered variable, the array that is 1 at its unknowns, and their places
         on each axis."""
         self.helpers = Helpers([*program.shapes, *program.constraints])
-        self.program, self._symbols = program, program.symbols
+        self.program = program
 
     def labels(self, axes: tuple[tree.Axis, ...]) -> Labels:
         """Return a new label for each of these axes."""
-        return tuple(Label(self.length(a), a if isinstance(a, str) else None) for a in axes)
+        return tuple([Label.on(axis, self.length(axis)) for axis in axes])
 
     def length(self, axis: tree.Axis) -> int:
         if not isinstance(axis, tree.Length):
@@ -109,10 +108,11 @@ class Evaluator:
     def named(self, name: str) -> Value:
         """Return the value of a name. A `let` is evaluated when first used, as some can be only
         after the solve."""
-        if name not in self.values and (body := self._symbols[name].body):
+        if name not in self.values and (body := self.program.symbols[name].body):
             value = self.value(body)
-            if not (value.degree or _stays_lazy(value.known)):
-                with located(self._symbols[name].span):
+            lazy = ONE if value.degree else value.known
+            if not (isinstance(lazy, Leaf) or lazy.is_sparse or lazy.is_deferred):
+                with located(self.program.symbols[name].span):
                     value = Value.of(value.known.settled(), value.axes)
             self.values[name] = value
         return self.values[name] if name in self.values else Value.number(self.lengths[name])
@@ -159,12 +159,10 @@ class Evaluator:
             case tree.Compare(operator, left, right):
                 a, b = aligned(self.known(left, frame), self.known(right, frame))
                 if node.is_whole:
-                    differences = total(apply("not_equal", a.known, b.known), a.axes)
-                    a, b = Value.of(differences), Value.number(0)
-                return Value.of(apply(COMPARISONS[operator], a.known, b.known), a.axes)
+                    a, b = summed(computed("not_equal", a, b), a.axes), Value.number(0)
+                return computed(COMPARISONS[operator], a, b)
             case tree.Not(operand):
-                value = self.known(operand, frame)
-                return Value.of(apply("logical_not", value.known), value.axes)
+                return computed("logical_not", self.known(operand, frame))
             case tree.Logical(operator, left, right):
                 fixed = tree.Number(float(operator == "or"), span=node.span)
                 yes, no = (fixed, right) if operator == "or" else (right, fixed)
@@ -188,7 +186,7 @@ class Evaluator:
         atom, call = found.atom, Call(self.helpers, span)
         if found.over:
             inner, own, inside = self.loops(found.over.loops, frame, sliding=True)
-            if atom is SUM and inside is ONE and (terms := self._filtered_terms(found, inner)):
+            if atom is SUM and inside is ONE and (terms := self._filtered(found.over, inner)):
                 return Call(self.helpers, span, own).total(terms)
             selection = passing(self, found.over.condition, inside, inner)
             values = [self.value(each, inner.within(selection)) for each in found.arguments]
@@ -207,15 +205,14 @@ class Evaluator:
             raise SvmError(f"there are no entries to take the {atom.name} of")
         return atom.build(call, values)
 
-    def _filtered_terms(self, found: Application, frame: Frame) -> Value | None:
+    def _filtered(self, node: tree.Reduce, frame: Frame) -> Value | None:
         """Return the terms of a filtered sum over the features of each pair of rows, with 0 for
         those that the filter leaves out. Listing the terms that pass would take n×n×d numbers.
         Return None for any other sum."""
-        assert found.over is not None
         labels = {label for value in frame.values.values() for label in value.labels}
-        if len(labels) < 3 or (holds := self._tested(found.over.condition, frame)) is None:
+        if len(labels) < 3 or (holds := self._tested(node.condition, frame)) is None:
             return None
-        return self._masked(holds, found.arguments[0], frame) if len(holds.labels) > 2 else None
+        return self._masked(holds, node.body, frame) if len(holds.labels) > 2 else None
 
     def _tested(self, node: tree.Expr | None, frame: Frame) -> Known | None:
         """Return the truth of comparisons that are joined by `and` and `or`, or None unless each of
@@ -298,11 +295,8 @@ class Evaluator:
         numbers = _whole(known, index.span, "an index")
         if numbers.size and not 1 <= numbers.min() <= numbers.max() <= label.size:
             wrong = numbers.min() if numbers.min() < 1 else numbers.max()
-            raise SvmError(
-                f"index {wrong} is out of range",
-                index.span,
-                f"{base.span.text} runs from 1 to {label.size} here",
-            )
+            extent = f"{base.span.text} runs from 1 to {label.size} here"
+            raise SvmError(f"index {wrong} is out of range", index.span, extent)
         if numbers.shape == (label.size,) and np.all(numbers[1:] > numbers[:-1]):
             return known.labels[0]
         return Leaf(np.asarray(numbers - 1), known.labels)
@@ -354,12 +348,11 @@ class Evaluator:
 
     def _end(self, end: tree.Expr, inside: Known, frame: Frame) -> Leaf:
         """Evaluate one end of a range. It need have no value outside the earlier ranges."""
-        try:
+        with suppress(SvmError):
             known = self.known(end, frame).known
             return Leaf(_whole(known, end.span, "a range's end"), known.labels)
-        except SvmError:
-            known = self._guarded(inside, end, frame).known
-            return Leaf(_whole(known, end.span, "a range's end"), known.labels)
+        known = self._guarded(inside, end, frame).known
+        return Leaf(_whole(known, end.span, "a range's end"), known.labels)
 
     def _guarded(self, holds: Known, node: tree.Expr, frame: Frame) -> Value:
         """Return the node's value where `holds` is true and 0 elsewhere. The node is not evaluated
@@ -389,13 +382,8 @@ class Evaluator:
             raise SvmError(error.message, error.span, error.label, error.help or fix) from None
         test, yes, no = aligned(test, *branches)
         if not (yes.degree or no.degree):
-            return Value.of(apply("where", test.known, yes.known, no.known), test.axes)
+            return computed("where", test, yes, no)
         return add(yes.scaled(test.known), no.scaled(apply("logical_not", test.known)), span)
-
-
-def _stays_lazy(known: Known) -> bool:
-    """Return whether a `let` with this value is kept as it is, rather than evaluated."""
-    return isinstance(known, Leaf) or known.is_sparse or known.is_deferred
 
 
 def _has_factor(product: Known, array: object, axes: Labels) -> bool:

@@ -4,8 +4,6 @@ Dot products, distances and the Gaussian kernel are recognised here, so that eac
 one library call.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any

@@ -5,12 +5,10 @@ gains from a larger u, which is read from the signs of the compiled coefficients
 does and f is piecewise linear, u is held below one of the pieces, and a search finds which.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 
@@ -79,11 +77,10 @@ class Helpers:
 
     def name(self, stem: str) -> str:
         """Return a new name that begins with this stem."""
-        number = 1
-        while f"{stem}_{number}" in self._taken:
-            number += 1
-        self._taken.add(f"{stem}_{number}")
-        return f"{stem}_{number}"
+        names = (f"{stem}_{number}" for number in count(1))
+        name = next(each for each in names if each not in self._taken)
+        self._taken.add(name)
+        return name
 
     def define(self, atom: Atom, parts: Parts, rows: Labels, span: Span) -> Expression:
         """Return a helper variable for the atom of these parts. An equal call that was made
@@ -214,10 +211,8 @@ class Helpers:
 
 def _owned(parts: Parts, entries: Array) -> Parts:
     """Return the rows of each part that belong to these entries, and are not -inf."""
-    kept = [np.flatnonzero(entries[owners] & (part.constant > -np.inf)) for part, owners in parts]
-    return [
-        (e.take(at), owners[at]) for (e, owners), at in zip(parts, kept, strict=True) if len(at)
-    ]
+    kept = [(e, own, np.flatnonzero(entries[own] & (e.constant > -np.inf))) for e, own in parts]
+    return [(part.take(at), owners[at]) for part, owners, at in kept if len(at)]
 
 
 def _within(places: list[Span], outer: Span | None) -> Span:
@@ -229,9 +224,8 @@ def _within(places: list[Span], outer: Span | None) -> Span:
 def _same(first: tuple[Expression, Array], second: tuple[Expression, Array]) -> bool:
     """Return whether two parts have the same affine rows, with the same owners."""
     (a, owners), (b, others) = first, second
-    if a.products or b.products or not np.array_equal(owners, others):
-        return False
-    if not np.array_equal(a.constant, b.constant):
+    is_alike = np.array_equal(owners, others) and np.array_equal(a.constant, b.constant)
+    if a.products or b.products or not is_alike:
         return False
     return not (a.degree or b.degree) or bool(np.all(proportion(a, b) == 1))
 

@@ -1,7 +1,5 @@
 """Giving a program its data and parameters, and checking them against what it declares."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -61,10 +59,7 @@ class Inputs:
 def array_value(array: Any, axes: tuple[tree.Axis | None, ...]) -> Value:
     """Return a dense, sparse or `Shifted` array as a known value on these axes."""
     array = array if is_compressed(array) else np.asarray(array, dtype=float)
-    labels = tuple(
-        Label(size, axis if isinstance(axis, str) else None)
-        for size, axis in zip(array.shape, axes, strict=True)
-    )
+    labels = tuple([Label.on(*each) for each in zip(axes, array.shape, strict=True)])
     if sparse.issparse(array) and len(labels) > 2:
         places = np.ravel_multi_index(array.coords, array.shape)
         return Value.of(scattered(array.data, places, labels), labels)
@@ -150,9 +145,7 @@ def default_of(data: tree.Data, evaluator: Evaluator) -> Array:
         fix = "pass a file or sample with --data"
         raise SvmError(f"no data was given for {data.name}", help=fix)
     value = evaluator.known(data.value)
-    if not value.axes:
-        value = value.over(evaluator.labels(data.axes))
-    return evaluate(value.known, value.axes)
+    return evaluate(value.known, value.axes or evaluator.labels(data.axes))
 
 
 def _rows(points: Value) -> Any:
@@ -197,11 +190,9 @@ def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evalu
             place = np.unravel_index(np.argmin(inside), inside.shape)
             index = ", ".join(str(cut.start + at + 1) for cut, at in zip(box, place, strict=True))
             entry = f"{name}[{index}]" if index else name
-            raise SvmError(
-                f"{entry} is {numbers[place]:.15g}, which is outside its domain",
-                domain.span,
-                help=f"give {name} a value that fits: {domain.span.text}",
-            )
+            message = f"{entry} is {numbers[place]:.15g}, which is outside its domain"
+            fix = f"give {name} a value that fits: {domain.span.text}"
+            raise SvmError(message, domain.span, help=fix)
 
 
 def in_domain(

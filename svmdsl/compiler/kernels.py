@@ -195,6 +195,5 @@ def _sparse(values: Array, places: tuple[Array, Array], shape: tuple[int, int]) 
     if shape[0] == shape[1] and all(np.array_equal(at, np.arange(shape[0])) for at in places):
         return Diagonal(values.astype(float))
     used = np.flatnonzero(values)
-    return Sparse(
-        sparse.csr_array((values[used], (places[0][used], places[1][used])), shape, float)
-    )
+    entries = values[used], (places[0][used], places[1][used])
+    return Sparse(sparse.csr_array(entries, shape, float))

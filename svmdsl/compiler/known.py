@@ -263,12 +263,10 @@ def evaluate(node: Known, order: Labels) -> Array:
     if isinstance(node, Leaf) and node.is_plain or volume(node.labels) <= WINDOW:
         values = node.in_window(order, {})
         return values if values.shape == shape else np.broadcast_to(values, shape)
-    whole = None
+    whole = np.empty(shape, node.in_window(order, dict.fromkeys(order, slice(1))).dtype)
     for window in windows(order):
-        values = node.in_window(order, window)
-        whole = np.empty(shape, values.dtype) if whole is None else whole
-        whole[tuple(window[label] for label in order)] = values
-    return np.empty(shape) if whole is None else whole
+        whole[tuple(window[label] for label in order)] = node.in_window(order, window)
+    return whole
 
 
 def same_entries(a: Leaf, b: Leaf) -> bool:

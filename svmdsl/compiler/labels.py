@@ -9,8 +9,8 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
+from svmdsl.errors import SvmError
 from svmdsl.problem import Grid
 
 
@@ -24,12 +24,17 @@ class Label:
     start: int = 1
     """The index that the user writes for the first entry."""
 
+    @staticmethod
+    def on(axis: object, size: int) -> Label:
+        """Return a new label for a declared axis, which may be only a length."""
+        return Label(size, axis if isinstance(axis, str) else None)
+
     def fresh(self) -> Label:
         """Return a new label for the same axis."""
         return Label(self.size, self.axis, self.start)
 
 
-Labels: TypeAlias = tuple[Label, ...]
+Labels = tuple[Label, ...]
 
 
 def union(*groups: Iterable[Label]) -> Labels:
@@ -55,3 +60,12 @@ def grid_of(labels: Labels) -> Grid:
 def volume(labels: Iterable[Label]) -> int:
     """Return the number of entries in an array over these labels."""
     return math.prod([label.size for label in labels])
+
+
+def common_label(labels: Labels) -> Label:
+    """Return a new label to stand for all of these, or raise an error if their lengths differ."""
+    sizes = list(dict.fromkeys(shape_of(labels)))
+    if len(sizes) > 1:
+        named = ", ".join(f"{each.axis} is {each.size}" for each in labels if each.axis)
+        raise SvmError(f"lengths {sizes[0]} and {sizes[1]} do not match", label=named or None)
+    return next((label for label in labels if label.axis), labels[0]).fresh()

@@ -1,8 +1,6 @@
 """Lowering, which turns a value's labelled terms into an `Expression` with matrices of
 coefficients."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

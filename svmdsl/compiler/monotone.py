@@ -4,8 +4,6 @@ If g rises, g(e) and e are least at the same points; if it falls, g(e) and -e ar
 taken off from the outside, down to the last one that stands the wrong way round.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

@@ -1,17 +1,14 @@
 """`diag`, `trace`, `concat` and lists of values, and arrays that leave out some entries."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svmdsl.compiler.arithmetic import Selection, aligned, common_label, gathered, summed
+from svmdsl.compiler.arithmetic import Selection, aligned, gathered, summed
 from svmdsl.compiler.known import Known, Leaf, evaluate, positions, scalar
-from svmdsl.compiler.labels import Label, Labels, shape_of, union, volume
+from svmdsl.compiler.labels import Label, Labels, common_label, shape_of, union, volume
 from svmdsl.compiler.operations import apply
 from svmdsl.compiler.values import Term, Value
 from svmdsl.problem import Array
@@ -47,22 +44,21 @@ def listed(*items: Value) -> Value:
     return _joined([Value((Label(1), *item.axes), item.terms) for item in aligned(*items)])
 
 
-def _joined(parts: Sequence[Value]) -> Value:
+def _joined(parts: list[Value]) -> Value:
     """Return the values end to end along their first axes. They share any others."""
-    whole, rest = Label(sum(part.axes[0].size for part in parts)), parts[0].axes[1:]
+    sizes = [part.shape[0] for part in parts]
+    whole, rest = Label(sum(sizes)), parts[0].axes[1:]
     if not any(part.degree for part in parts):
         return Value.of(_known_joined(parts, (whole, *rest)), (whole, *rest))
     terms: tuple[Term, ...] = ()
-    start = 0
-    for part in parts:
+    for part, start in zip(parts, np.cumsum([0, *sizes]), strict=False):
         own = part.axes[0]
         places = Leaf(start + np.arange(own.size), (own,))
         terms += gathered(part, Selection(own, {whole: places}), (whole,)).terms
-        start += own.size
     return Value((whole, *rest), terms)
 
 
-def _known_joined(parts: Sequence[Value], axes: Labels) -> Leaf:
+def _known_joined(parts: list[Value], axes: Labels) -> Leaf:
     """Join known values along their first axes. Rows of a sparse matrix stay sparse."""
     loops = union(*(part.loops for part in parts))
     labels = loops + axes

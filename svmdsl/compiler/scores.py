@@ -1,8 +1,6 @@
 """Evaluating a model's `score` statements, on whichever rows are being scored."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,8 @@ from svmdsl.errors import SvmError
 from svmdsl.language import tree
 from svmdsl.problem import Array
 
+_Decide = Callable[[Any], Array]
+
 
 class ScoreEvaluator(Evaluator):
     """An evaluator for scores, whose `inputs` hold the rows being scored.
@@ -26,17 +26,13 @@ class ScoreEvaluator(Evaluator):
     """
 
     def __init__(
-        self,
-        inputs: Inputs,
-        decisions: Array,
-        decide: Callable[[Any], Array],
-        required: Container[str],
+        self, inputs: Inputs, decisions: Array, decide: _Decide, required: Container[str]
     ) -> None:
         super().__init__(inputs.program)
         inputs.supply(self)
         self._decisions, self._decide = np.asarray(decisions, dtype=float), decide
         self._required = required
-        self._defaults: Mapping[str, tree.Data] = {e.name: e for e in self.program.all(tree.Data)}
+        self._defaults = {e.name: e for e in self.program.all(tree.Data)}
 
     def score(self, score: tree.Score) -> float:
         with located(score.span):

@@ -1,7 +1,5 @@
 """Evaluating a model's expressions after the solve, when every unknown has a value."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from copy import copy
 from typing import Any

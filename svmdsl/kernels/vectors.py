@@ -5,6 +5,7 @@ and sums from two kinds of leaf: a mapped point, and one vector of a named array
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -125,15 +126,13 @@ def normal(decision: t.Decision, axis: str) -> t.Expr | None:
         if not varies(node):
             return None
         over: dict[str, Any] = {"axes": (t.FeatureAxis(axis),), "span": node.span}
-        match node:
+        match node := as_inner_products(node) or node:
             case t.Mapped(name) if name != axis:
                 return None
             case t.Mapped(_, point) if free_locals(point) == [x]:
                 points.append(point)
                 if alike(point, points[0]):
                     return partner
-            case t.Call() if products := as_inner_products(node):
-                return slope(products, partner)
             case t.Apply():
                 return slope(inlined(node), partner)
             case t.Negate(operand):
@@ -143,7 +142,7 @@ def normal(decision: t.Decision, axis: str) -> t.Expr | None:
                 if first and second:
                     return t.Binary(sign, first, second, **over)
                 return first or (second and (t.Negate(second, **over) if sign == "-" else second))
-            case t.Binary("*" | "@" | "⟨", left, right) if varies(right) and not varies(left):
+            case t.Binary("*" | "@" | "⟨", left, right) if not varies(left):
                 return slope(replace(node, left=right, right=left), partner)
             case t.Binary("@" | "⟨", left, right) if not varies(right) and space_of(right):
                 if left.axes == right.axes == (space_of(right),):
@@ -154,7 +153,6 @@ def normal(decision: t.Decision, axis: str) -> t.Expr | None:
                 return (part := slope(body, partner)) and replace(node, body=part, **over)
         raise _Curved
 
-    try:
+    with suppress(_Curved):
         return slope(decision.body, None)
-    except _Curved:
-        return None
+    return None
