@@ -64,6 +64,8 @@ class DataOptions:
             object.__setattr__(self, name, dict(getattr(self, name) or {}))
 
 
+DEFAULTS = DataOptions()
+
 DATA = {
     "data": Flag(
         "--data",

@@ -4,7 +4,7 @@ from typing import Any
 
 from svmdsl.cli import console, outputs
 from svmdsl.cli.imports import pyomo_before_scipy
-from svmdsl.cli.options import JSON, MODEL, command, data_files, for_python, output_flag
+from svmdsl.cli.options import JSON, MODEL, command, for_python, output_flag
 from svmdsl.cli.waiting import progress_shown
 from svmdsl.errors import SvmError
 from svmdsl.files import write_text
@@ -44,7 +44,7 @@ def export(model: str, kernel: str | None = None, output: str | None = None, **g
     """Write a model and its data as a file for another solver."""
     if output is None:
         raise SvmError("there is no file to write", help="name one, as in -o model.lp")
-    outputs.check([output], [model, *data_files(given)])
+    outputs.check([output], [model], given)
     pyomo_before_scipy()
     from svmdsl.model import load
     from svmdsl.report import plans
@@ -65,7 +65,7 @@ def dual(model: str, kernel: str | None = None, output: str | None = None, **how
     """Print a model's Lagrangian dual, as a model that can be solved."""
     from svmdsl.model import load
 
-    outputs.check([output], [model])
+    outputs.check([output], [model], {})
     primal, latex = load(model).with_kernel(kernel), "latex" in how
     if "steps" in how:
         text = f"{primal.derivation().latex() if latex else primal.derivation()}\n"

@@ -31,12 +31,6 @@ def output_flag(help: str, metavar: str = "FILE") -> Flag:
     return Flag("--output", metavar, help, other="-o")
 
 
-def data_files(given: Mapping[str, Any]) -> list[str]:
-    """List the data files that the flags name."""
-    sources = (value for value in given.values() if isinstance(value, Sources))
-    return [file for each in sources for file in (*each.files, *each.arrays.values())]
-
-
 def for_python(given: Mapping[str, Any]) -> dict[str, Any]:
     """Give the flags' keywords for the Python API, in which `--data NAME=FILE` is `arrays`."""
     found = {name: v.main if isinstance(v, Sources) else v for name, v in given.items()}

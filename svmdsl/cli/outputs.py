@@ -1,20 +1,23 @@
 """The files that a command writes: checked before the work, and written after its report."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from svmdsl.cli import console
 from svmdsl.errors import SvmError
 from svmdsl.files import check_writable
+from svmdsl.flags import Sources
 
 if TYPE_CHECKING:
     from svmdsl.model import Model
 
 
-def check(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
-    """Refuse outputs that cannot be written. An output is None if it was not asked for. An input
-    may be a sample, or - for a pipe."""
+def check(outputs: Iterable[str | None], inputs: Iterable[str], given: Mapping[str, Any]) -> None:
+    """Refuse outputs that cannot be written, or would replace the `inputs` or the data files among
+    the `given` flags. An output is None if it was not asked for."""
+    sources = (value for value in given.values() if isinstance(value, Sources))
+    inputs = [*inputs, *(file for each in sources for file in (*each.files, *each.arrays.values()))]
     read = ("/dev/stdin" if path == "-" else os.path.expanduser(path) for path in inputs)
     check_writable((path for path in outputs if path is not None), filter(os.path.exists, read))
 

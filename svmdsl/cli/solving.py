@@ -9,16 +9,7 @@ from typing import Any
 
 from svmdsl.cli import console, exits, outputs
 from svmdsl.cli.imports import pyomo_before_scipy
-from svmdsl.cli.options import (
-    JSON,
-    MODEL,
-    MODELS,
-    PLOT,
-    command,
-    data_files,
-    for_python,
-    output_flag,
-)
+from svmdsl.cli.options import JSON, MODEL, MODELS, PLOT, command, for_python, output_flag
 from svmdsl.cli.waiting import progress_shown
 from svmdsl.errors import SvmError
 from svmdsl.files import write_text
@@ -44,7 +35,7 @@ _SAVE = Flag("--save", "FIT", "Save the fit, for `svmdsl predict`.")
 def solve(model: str, kernel: str | None = None, json: bool = False, **given: Any) -> int:
     """Solve a model, and check the answer."""
     save, plot = given.pop("save", None), given.pop("plot", None)
-    outputs.check([save, plot], [model, *data_files(given)])
+    outputs.check([save, plot], [model], given)
     pyomo_before_scipy()
     with progress_shown(not given.get("verbose")):
         from svmdsl.model import load
@@ -61,8 +52,11 @@ def solve(model: str, kernel: str | None = None, json: bool = False, **given: An
         console.remark(f"did not write {save}: {why}")
         save = None
     written = outputs.write((save, result.save), (plot, result.plot))
-    code = exits.UNSOLVED if result.cannot_predict else exits.OF_STATUS[result.status]
-    return code if written else exits.BAD_INPUT
+    if not written:
+        return exits.BAD_INPUT
+    if result.cannot_predict or result.status == "unsolved":
+        return exits.UNSOLVED
+    return 0 if result.solved else exits.NO_SOLUTION
 
 
 @command(
@@ -86,7 +80,7 @@ def compare(models: list[str], overlay: bool = False, json: bool = False, **give
         if "data" in given and len(given["data"].files) > 1:
             raise SvmError("--save keeps one fit, and each data set has its own", help="give one")
         given["best"] = True
-    outputs.check(files, [*models, *data_files(given)])
+    outputs.check(files, models, given)
     pyomo_before_scipy()
     # The table says when a connection was lost, and Dask would add a traceback.
     logging.getLogger("distributed.client").disabled = True
@@ -166,7 +160,7 @@ def predict(fit: str, output: str | None = None, json: bool = False, **given: An
     if "data" not in given:
         raise SvmError("there are no rows to predict", help="give them with --data FILE")
     output = None if output == "-" else output
-    outputs.check([output], [fit, *data_files(given)])
+    outputs.check([output], [fit], given)
     with progress_shown():
         from svmdsl.report import predictions
         from svmdsl.results.saving import load_fit

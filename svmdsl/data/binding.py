@@ -1,4 +1,8 @@
-"""Binding a source's columns and arrays to the names that a model declares."""
+"""Binding a source's columns and arrays to the names that a model declares.
+
+Training, test and new data are bound alike. Training finds the `Origin` of its features, and the
+others are searched by that.
+"""
 
 from dataclasses import replace
 from itertools import compress, product
@@ -6,42 +10,38 @@ from itertools import compress, product
 import numpy as np
 
 from svmdsl.data.arrays import as_column, as_numbers
-from svmdsl.data.kinds import is_identifier
+from svmdsl.data.cells import find_chosen
+from svmdsl.data.kinds import identifiers
 from svmdsl.data.labels import find_class
-from svmdsl.data.loaded import Column, Loaded, SparseRows, Table, left_out
-from svmdsl.data.readers.libsvm import index_base, serial_numbers
+from svmdsl.data.loaded import Loaded, SparseRows, Table, left_out
+from svmdsl.data.matching import matching_roles
+from svmdsl.data.readers.libsvm import check_base, columns_of
 from svmdsl.data.request import Request
-from svmdsl.data.roles import MatrixColumns, Roles, assign_roles, choose_features
+from svmdsl.data.roles import MatrixColumns, Origin, Roles, assign_roles, choose_features
 from svmdsl.data.selection import Selection, check_lengths, keep_rows
 from svmdsl.errors import SvmError
-from svmdsl.options import DataOptions
+from svmdsl.options import DEFAULTS, DataOptions
 from svmdsl.wording import count, listing, quoted, suggest
 
 
 def bind_training(loaded: Loaded, request: Request, options: DataOptions, spare: bool) -> Selection:
     """Select the rows and columns to learn from. With `spare`, the source and the options may name
     arrays that the model does not declare."""
-    loaded = in_declared_case(loaded, request)
     if not spare:
         _check_names(loaded, request, options)
-    selection = by_name(loaded, request)
-    _add_features(selection, options)
+    selection = _select(loaded, request, options, None)
     _check_complete(selection)
-    check_lengths(selection)
     if request.matrix and request.takes_gram and selection.width not in (0, selection.size):
         raise SvmError(
             f"{request.matrix.name} is declared with a column for each row, but {loaded.name} "
             f"gives it {count(selection.size, 'row')} and {count(selection.width, 'column')}",
             help="give the kernel of the training rows with themselves, and no other column",
         )
-    if options.classes and selection.label is None:
-        raise SvmError(
-            f"--classes needs labels, and {loaded.name} has none",
-            help="name the label column with --label",
-        )
-    if options.classes and selection.label and (present := selection.label.words()):
-        for name in options.classes:
-            find_class(name, present, "--classes", loaded.name)
+    for name in options.classes:
+        if selection.label is None:
+            fix = "name the label column with --label"
+            raise SvmError(f"--classes needs labels, and {loaded.name} has none", help=fix)
+        find_class(name, selection.label.words, "--classes", loaded.name)
     rows = selection.row_numbers
     keep_rows(selection, options)
     if request.takes_gram and selection.size < len(rows):
@@ -49,50 +49,66 @@ def bind_training(loaded: Loaded, request: Request, options: DataOptions, spare:
     return selection
 
 
-def _add_features(selection: Selection, options: DataOptions) -> None:
-    """Take the features from the source's own rows, or from the matrix that was given by name."""
-    loaded, request, source = selection.loaded, selection.request, selection.source
-    content, given = loaded.content, selection.named_matrix
-    if isinstance(content, Table):
-        unbound = tuple(w for w in request.arrays if w.name not in loaded.arrays)
-        asked = request if given is None else replace(request, arrays=unbound)
-        roles = assign_roles(content, asked, options, source, selection.label is None)
-        selection.add_table(content, roles)
-    elif isinstance(content, SparseRows):
-        selection.add_sparse_rows(content, _libsvm_columns(content, request, source))
-    if request.matrix and given is not None:
-        if selection.has_features:
+def bind_new(loaded: Loaded, request: Request, trained: Origin, options: DataOptions) -> Selection:
+    """Select the parts of test or new data that match the training data's. Only the features, and
+    the vectors that the decision takes, must be there."""
+    source = loaded.name
+    if options.label is not None:
+        table = _table(loaded, request)
+        label = table.columns[find_chosen(options.label, table.names, "--label", source)]
+        rest = replace(loaded, name=f"{source} without its --label", content=table.without([label]))
+        return replace(bind_new(rest, request, trained, DEFAULTS), loaded=loaded, label=label)
+    selection = _select(loaded, request, DEFAULTS, trained)
+    if request.matrix and not selection.has_features:
+        raise SvmError(f"{source} has no features", help=f"give them as {request.matrix.name}")
+    if absent := [name for name in request.arguments if name not in selection.further]:
+        raise SvmError(
+            f"{source} has no {absent[0]}, which the decision takes from each row",
+            help=f"give it a column, or an array, named {absent[0]}",
+        )
+    return selection
+
+
+def _select(loaded: Loaded, request: Request, options: DataOptions, trained: Origin) -> Selection:
+    """Take the arrays that were given by name, and then the source's own rows. The features are
+    found where they were `trained`, or else as the options say."""
+    selection = _by_name(_as_declared(loaded, request) if loaded.spare else loaded, request)
+    content, given, source = loaded.content, selection.named_matrix, loaded.name
+    known = MatrixColumns(len(trained.features)) if isinstance(trained, Roles) else trained
+    for table in (each for each in (content, given) if isinstance(each, Table)):
+        if trained:
+            selection.add_table(table, matching_roles(table, selection, trained))
+        else:
+            selection.add_table(table, _training_roles(table, selection, options))
+    if isinstance(content, SparseRows):
+        if given is not None:
             raise SvmError(
-                f"{request.matrix.name} is given twice: by name, and by the columns of {source}",
+                f"the features are given twice: by name, and by the columns of {source}",
                 help="give each further array with --data NAME=FILE, and the table without a name",
             )
-        if isinstance(given, Table):
-            only, unlabelled = Request((request.matrix,)), replace(options, label=None)
-            selection.add_table(given, assign_roles(given, only, unlabelled, source, False))
-        else:
-            selection.matrix = as_numbers(given, request.matrix)
-            selection.origin = MatrixColumns(selection.width)
-    if isinstance(origin := selection.origin, MatrixColumns):
+        if known and not request.takes_gram:
+            check_base(content.matrix, known, source)
+        known = known or columns_of(content.matrix, request.takes_gram, source)
+        selection.add_sparse_rows(content, known)
+    if selection.matrix is not None:
+        known = known or MatrixColumns(selection.width)
         if options.features or options.drop:
-            origin = replace(origin, kept=tuple(choose_features(origin.names(), options, source)))
-        selection.narrow(origin)
+            known = replace(known, kept=tuple(choose_features(known.names(), options, source)))
+        selection.narrow(known)
+    check_lengths(selection)
+    return selection
 
 
-def _libsvm_columns(content: SparseRows, request: Request, source: str) -> MatrixColumns:
-    """Find the columns of a LIBSVM file. In a precomputed kernel, index 0 says which column
-    belongs to the row itself."""
-    width, serials = content.matrix.shape[1], serial_numbers(content.matrix)
-    if serials is None:
-        base = index_base(content.matrix)
-        return MatrixColumns(width - base, base)
-    if not request.takes_gram:
-        raise SvmError(
-            f"{source} is a precomputed kernel, with a serial number at index 0, "
-            "but the model takes features",
-            help="use a model that declares the Gram matrix, as in: data K[n, n]",
-        )
-    whole = np.array_equal(serials, np.arange(1, width))
-    return MatrixColumns(width - 1, 1, None if whole else tuple((serials - 1).tolist()))
+def _training_roles(table: Table, selection: Selection, options: DataOptions) -> Roles:
+    """Choose the roles of a training table. If the features are given by name, their table gives
+    nothing else, and the source's own table gives only the label and the vectors."""
+    request, source, given = selection.request, selection.source, selection.named_matrix
+    if request.matrix and table is given:
+        only, unlabelled = Request((request.matrix,)), replace(options, label=None)
+        return assign_roles(table, only, unlabelled, source, labelled=False)
+    if given is not None:
+        request = replace(request, arrays=tuple(w for w in request.arrays if len(w.axes) == 1))
+    return assign_roles(table, request, options, source, selection.label is None)
 
 
 def _keep_gram_columns(selection: Selection, kept: np.ndarray) -> None:
@@ -102,41 +118,44 @@ def _keep_gram_columns(selection: Selection, kept: np.ndarray) -> None:
         selection.origin = replace(origin, features=tuple(compress(origin.features, kept)))
         selection.columns = tuple(compress(selection.columns, kept))
     elif origin and selection.matrix is not None:
-        columns = origin.kept or range(origin.width)
-        selection.origin = replace(origin, kept=tuple(compress(columns, kept)))
+        selection.origin = replace(origin, kept=tuple(compress(origin.used, kept)))
         selection.matrix = selection.matrix[:, kept]
 
 
-def in_declared_case(loaded: Loaded, request: Request) -> Loaded:
-    """Rename an archive's Y to y, unless the archive or the model has both. Rename a LIBSVM file's
-    queries to the model's only vector of categories."""
-    declared = [wanted.name for wanted in request.arrays]
-    arrays, notes = dict(loaded.arrays), loaded.notes
-    queries = [w.name for w in request.per_row if w.categories and loaded.content]
-    for name in declared:
-        free = loaded.spare - {*declared}
-        alike = [key for key in free if key.casefold() == name.casefold() or queries == [name]]
+def _as_declared(loaded: Loaded, request: Request) -> Loaded:
+    """Give a file's spare arrays the names that the model declares, where that is plain.
+
+    An archive's Y is y, unless the archive or the model has both. A file's only array is the
+    features, and a LIBSVM file's queries are the model's only vector of categories.
+    """
+    arrays, notes, free = dict(loaded.arrays), loaded.notes, loaded.spare - {*request.names}
+    takers = [w for w in request.per_row if w.categories] if loaded.content else [request.matrix]
+    for wanted in request.arrays:
+        name, takes_any = wanted.name, takers == [wanted] and len(loaded.spare) == 1
+        alike = [key for key in free if takes_any or key.casefold() == name.casefold()]
         if name not in arrays and len(alike) == 1 and alike[0] in arrays:
             arrays[name] = arrays.pop(alike[0])
             notes += (f"took {alike[0]} as {name}",)
     return replace(loaded, arrays=arrays, notes=notes)
 
 
-def by_name(loaded: Loaded, request: Request) -> Selection:
-    """Start a selection with the label and the further arrays that were given by name."""
-    declared = [wanted.name for wanted in request.arrays]
-    unused = [name for name in loaded.arrays if name not in declared]
+def _by_name(loaded: Loaded, request: Request) -> Selection:
+    """Start a selection with the arrays that were given by name, except a table of features."""
+    unused = [name for name in loaded.arrays if name not in request.names]
     notes = loaded.notes + left_out(unused, "that the model does not declare", "array")
     selection = Selection(loaded, request, notes=notes)
     for wanted in request.arrays:
-        if wanted == request.matrix or (value := loaded.arrays.get(wanted.name)) is None:
+        if (value := loaded.arrays.get(wanted.name)) is None:
+            continue
+        if wanted is request.matrix:
+            selection.matrix = None if isinstance(value, Table) else as_numbers(value, wanted)
             continue
         if isinstance(value, Table) and len(value.columns) > 1:
             _check_same_order(value, wanted.name, loaded.content or selection.named_matrix)
-            index = _identifiers(value)[: len(value.columns) - 1]
+            index = identifiers(value)[: len(value.columns) - 1]
             selection.notes += left_out((column.name for column in index), f"of {wanted.name}")
-            value = replace(value, columns=tuple(c for c in value.columns if c not in index))
-        if wanted == request.label:
+            value = value.without(index)
+        if wanted is request.label:
             selection.label = as_column(value, wanted)
         elif wanted.categories:
             found = selection.vectors if wanted.axes[0] == request.row_axis else selection.groups
@@ -146,14 +165,10 @@ def by_name(loaded: Loaded, request: Request) -> Selection:
     return selection
 
 
-def _identifiers(table: Table) -> list[Column]:
-    return [column for k, column in enumerate(table.columns) if is_identifier(table, k)]
-
-
 def _check_same_order(table: Table, name: str, features: object) -> None:
     """Refuse two tables with the same identifiers in different orders. Rows go by position."""
     if isinstance(features, Table):
-        for ours, theirs in product(_identifiers(table), _identifiers(features)):
+        for ours, theirs in product(identifiers(table), identifiers(features)):
             first, second = ours.values.tolist(), theirs.values.tolist()
             if ours.named and first != second and set(first) == set(second):
                 raise SvmError(
@@ -164,32 +179,32 @@ def _check_same_order(table: Table, name: str, features: object) -> None:
 
 def _check_names(loaded: Loaded, request: Request, options: DataOptions) -> None:
     """Refuse an array, a `--column` or a `--label` that the model or the source has no use for."""
-    declared = [wanted.name for wanted in request.arrays]
     for name in loaded.arrays:
-        if name not in declared and name not in loaded.spare:
-            fix = suggest(name, declared, "data names")
+        if name not in request.names and name not in loaded.spare:
+            fix = suggest(name, request.names, "data names")
             raise SvmError(f"the model declares no data named {quoted(name)}", help=fix)
-    vectors = [wanted.name for wanted in request.per_row]
     columns = {name: key for name, key in options.columns.items() if name not in loaded.renamed}
     for name, key in columns.items():
         if loaded.spare:
             fix = suggest(key, loaded.arrays, "arrays")
             raise SvmError(f"--column: {loaded.name} has no array {quoted(key)}", help=fix)
-        if name not in vectors:
+        if name not in (vectors := [wanted.name for wanted in request.per_row]):
             raise SvmError(
                 f"--column: the model has no further vector {quoted(name)} with a value a row",
                 help="name the label column with --label"
                 if name == request.target
                 else suggest(name, vectors, "such vectors"),
             )
-    if (columns or options.label is not None) and not isinstance(loaded.content, Table):
-        raise not_a_table("--label and --column choose a table's columns", loaded, request)
+    if columns or options.label is not None:
+        _table(loaded, request)
 
 
-def not_a_table(option: str, loaded: Loaded, request: Request) -> SvmError:
-    """Make the error for an option that chooses columns, given with a source that has none."""
-    return SvmError(
-        f"{option}, but {loaded.name} is not a table",
+def _table(loaded: Loaded, request: Request) -> Table:
+    """Give the source's table, for an option that chooses columns. Refuse a source with none."""
+    if isinstance(loaded.content, Table):
+        return loaded.content
+    raise SvmError(
+        f"--label and --column choose a table's columns, but {loaded.name} is not a table",
         help=f"name its array of labels with --column {request.target}=KEY"
         if loaded.spare and request.target and not loaded.content
         else "leave the option out",
@@ -198,35 +213,28 @@ def not_a_table(option: str, loaded: Loaded, request: Request) -> SvmError:
 
 def _check_complete(selection: Selection) -> None:
     """Refuse a selection that lacks data which the model needs, or that has none of the source."""
-    loaded, request, bound = selection.loaded, selection.request, set(selection.further)
-    if request.label and selection.label:
-        bound.add(request.label.name)
-    if request.matrix:
-        if selection.width:
-            bound.add(request.matrix.name)
-        elif selection.matrix is not None or (loaded.content and not request.matrix.optional):
-            raise SvmError(
-                f"{loaded.name} has no columns left to use as features",
-                help="it needs a column beside the label, separated by commas, semicolons, "
-                "tabs or spaces, and not left out by --drop",
-            )
-    absent = [w for w in request.arrays if not w.optional and w.name not in bound]
-    if not absent:
-        if loaded.content is not None and not bound:
-            raise SvmError(
-                f"the model takes nothing from {loaded.name}",
-                help="leave out --data, or name the columns as the model names its data",
-            )
-        return
-    name = absent[0].name
-    if loaded.content is None and not loaded.arrays:
-        fix = "give a file or a sample with --data, or arrays by name in Python"
-    elif loaded.content is None:
-        fix = f"{loaded.name} has only {listing(map(quoted, loaded.arrays))}"
-        if loaded.spare:
-            fix += f"; choose with --column {name}=KEY, or add a file with --data {name}=FILE"
-    elif absent[0] in request.per_row and isinstance(loaded.content, Table):
-        fix = f"name its column with --column {name}=COLUMN, or its file with --data {name}=FILE"
-    else:
+    loaded, request, matrix = selection.loaded, selection.request, selection.request.matrix
+    is_needed = matrix and loaded.content and not matrix.optional
+    if not selection.width and (is_needed or selection.matrix is not None):
+        raise SvmError(
+            f"{loaded.name} has no columns left to use as features",
+            help="it needs a column beside the label, separated by commas, semicolons, "
+            "tabs or spaces, and not left out by --drop",
+        )
+    if absent := [w for w in request.arrays if not (w.optional or selection.has(w))]:
+        name = absent[0].name
         fix = f"give it with --data {name}=FILE"
-    raise SvmError(f"the model needs data for {listing(w.name for w in absent)}", help=fix)
+        if not loaded.content and not loaded.arrays:
+            fix = "give a file or a sample with --data, or arrays by name in Python"
+        elif not loaded.content:
+            fix = f"{loaded.name} has only {listing(map(quoted, loaded.arrays))}"
+            if loaded.spare:
+                fix += f"; choose with --column {name}=KEY, or add a file with --data {name}=FILE"
+        elif absent[0] in request.per_row and isinstance(loaded.content, Table):
+            fix += f", or name its column with --column {name}=COLUMN"
+        raise SvmError(f"the model needs data for {listing(w.name for w in absent)}", help=fix)
+    if loaded.content and not any(map(selection.has, request.arrays)):
+        raise SvmError(
+            f"the model takes nothing from {loaded.name}",
+            help="leave out --data, or name the columns as the model names its data",
+        )

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -58,19 +59,19 @@ def number(text: str, decimal: str = ".") -> float | None:
 
 def spelling(value: object) -> str:
     """Write a value as text, in which 1 and 1.0 are the same."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, (float, np.floating)) and float(value).is_integer():
         return str(int(value)) if abs(float(value)) < _EXACT else str(value)
     return str(value)
 
 
+@lru_cache(maxsize=4096)
 def folded(text: str) -> str:
     """Give the key by which names are compared, which ignores case, spaces and a number's form."""
     value = number(text)
-    if value is not None and _EXACT <= abs(value) < np.inf:
-        return str(int(Decimal(text.translate(_PLAIN_DIGITS))))
-    if value is not None:
-        return spelling(value)
-    return "".join(unicodedata.normalize("NFKC", unquoted(text)).casefold().split()).rstrip(".")
+    if value is None:
+        return "".join(unicodedata.normalize("NFKC", unquoted(text)).casefold().split()).rstrip(".")
+    is_huge = _EXACT <= abs(value) < np.inf
+    return str(int(Decimal(text.translate(_PLAIN_DIGITS)))) if is_huge else spelling(value)
 
 
 def refuse_lookalikes(words: Iterable[str], place: str) -> None:

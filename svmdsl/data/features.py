@@ -1,9 +1,8 @@
 """Encoding columns to a matrix: numbers, and one-hot categories."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -31,13 +30,13 @@ class Encoding:
     categories: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, column: Column, selection: Selection) -> Encoding:
+    def fit(cls, column: Column, selection: Selection) -> Self:
         """Learn whether a training column holds numbers or categories, and refuse free text."""
         if not column.categorical and (not column.is_text or is_mostly_numeric(column)):
             if column.is_text:
                 selection.numbers(column)  # This passes if the rows with words were left out.
             return cls(column.name)
-        words, present = column.words(), column.present()
+        words, present = column.words, column.present()
         place, size, rows = f"{selection.source}: {column.title}", len(words), len(present)
         seldom_repeat = not column.categorical and (size > max(10, rows / 2) or size == rows > 3)
         if size > MAX_CATEGORIES or seldom_repeat:
@@ -49,9 +48,8 @@ class Encoding:
                 help=f"{COUNT_WORDS}; or {drop}" if holds_sentences(column) else drop,
             )
         refuse_lookalikes(words, place)
-        if rows < len(column.values) and GAP not in words:
-            words.append(GAP)
-        return cls(column.name, tuple(words))
+        has_gaps = rows < len(column.values) and GAP not in words
+        return cls(column.name, (*words, GAP) if has_gaps else words)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -62,10 +60,9 @@ class Encoding:
         if not self.categories:
             return [selection.numbers(column) if column.is_text else column.values]
         known = {folded(word): k for k, word in enumerate(self.categories)}
-        codes = column.mapped(lambda word: known.get(folded(word)))
-        codes[column.missing()] = known.get(folded(GAP), np.nan)
+        codes = column.mapped(lambda word: known.get(folded(word)), known.get(GAP, np.nan))
         if (new := np.isnan(codes)).any():
-            words = [GAP] * bool(column.missing()[new].any()) + column.take(new).words()
+            words = (GAP,) * bool(column.missing()[new].any()) + column.take(new).words
             selection.warnings += (
                 f"{count(new.sum(), 'row')} in {column.title} fit none of the training "
                 f"data's categories: {listing(map(quoted, words))}",
@@ -98,26 +95,21 @@ def _side_by_side(vectors: Sequence[np.ndarray], size: int) -> np.ndarray:
     return matrix
 
 
-def hints(selection: Selection, scaled: bool) -> list[str]:
+def hints(selection: Selection, scaled: bool) -> Iterator[str]:
     """Warn of features that may be identifiers, copy the labels, or differ far in scale."""
-    columns, label = selection.columns, selection.label
-    found = [
-        f"{column.title} looks like an identifier; if it is one, use {column.drop_option}"
-        for column in filter(may_be_identifier, columns)
-    ]
-    found += [
-        f"{column.title} is a copy of the labels; leave it out with {column.drop_option}"
-        for column in columns
-        if label
-        and column.values[:100].tolist() == label.values[:100].tolist()
-        and np.array_equal(column.values, label.values)
-    ]
-    numeric = [c for c in columns if c.values.dtype.kind in "iuf" and not c.categorical]
-    spans = {c.title: float(np.nanmax(c.values)) - float(np.nanmin(c.values)) for c in numeric}
+    label, spans = selection.label, {}
+    for column in selection.columns:
+        title, values = column.title, column.values
+        if may_be_identifier(column):
+            yield f"{title} looks like an identifier; if it is one, use {column.drop_option}"
+        begins_alike = label and values[:100].tolist() == label.values[:100].tolist()
+        if label and begins_alike and np.array_equal(values, label.values):
+            yield f"{title} is a copy of the labels; leave it out with {column.drop_option}"
+        if not scaled and values.dtype.kind in "iuf" and not column.categorical:
+            spans[title] = float(np.nanmax(values)) - float(np.nanmin(values))
     varying = sorted((title for title in spans if spans[title] > 0), key=spans.__getitem__)
-    if varying and not scaled and spans[varying[-1]] > 1000 * spans[varying[0]]:
-        found.append(
+    if varying and spans[varying[-1]] > 1000 * spans[varying[0]]:
+        yield (
             f"{varying[-1]} spans over 1000 times the range of {varying[0]}; "
             "--standardize puts the features on one scale"
         )
-    return found

@@ -6,8 +6,8 @@ from itertools import compress
 import numpy as np
 
 from svmdsl.data.arrays import Array, cut
-from svmdsl.data.categories import without_absent
 from svmdsl.data.features import Encoding
+from svmdsl.data.parts import cut_down
 from svmdsl.data.schema import Dataset, scaled
 
 
@@ -24,23 +24,18 @@ def cut_out(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
     categories from the other rows would give. A held-out row of a Gram matrix keeps the columns
     of the training rows.
     """
-    request = raw.schema.request
-    assert request.matrix is not None
-    down, across = request.matrix.axes
-    columns, seen = _seen(raw.schema.columns, raw.arrays[request.matrix.name], ~held)
+    matrix = raw.schema.request.matrix
+    assert matrix is not None
+    down, across = matrix.axes
+    columns, seen = _seen(raw.schema.columns, raw.arrays[matrix.name], ~held)
     marks = {down: ~held} if seen.all() else {across: seen, down: ~held}
-    axes = {w.name: w.axes for w in request.arrays if w.name in raw.arrays}
-    fitted = {name: cut(raw.arrays[name], axes[name], marks) for name in axes}
     tested = {
-        name: cut(raw.arrays[name][held], ("", *axes[name][1:]), marks)
-        for name in axes
-        if axes[name][:1] == (down,)
+        w.name: cut(raw.arrays[w.name][held], ("", *w.axes[1:]), marks)
+        for w in raw.schema.request.arrays
+        if w.name in raw.arrays and w.axes[:1] == (down,)
     }
-    rows = raw.numbered(np.arange(len(held)))
-    categories = without_absent(raw.schema.categories, request, fitted, tested)
-    schema = replace(raw.schema, columns=columns, categories=categories)
-    train = replace(raw, arrays=fitted, rows=rows[~held], schema=schema)
-    return train, replace(train, arrays=tested, rows=rows[held])
+    train = cut_down(replace(raw, schema=replace(raw.schema, columns=columns)), marks, tested)
+    return train, replace(train, arrays=tested, rows=raw.numbered(np.flatnonzero(held)))
 
 
 def _seen(

@@ -1,16 +1,14 @@
 """Which rows belong together, such as those of one patient, so that folds do not part them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from svmdsl.data.arrays import as_column
 from svmdsl.data.cells import find_chosen
-from svmdsl.data.loaded import Column, Loaded, Table, distinct
+from svmdsl.data.loaded import Column, Loaded, Table
 from svmdsl.data.request import Wanted
 from svmdsl.data.schema import Dataset
 from svmdsl.errors import SvmError
@@ -26,13 +24,13 @@ class Groups:
     rows: np.ndarray
     """The number of each entry's row in the source."""
 
-    @staticmethod
-    def given(values: Any, table: Table | None = None) -> Groups:
+    @classmethod
+    def given(cls, values: Any, table: Table | None = None) -> Self:
         """Take a value for each row of the data, whose rows are those of any `table`."""
         column = as_column(values, Wanted("groups", ("n",)))
         size = len(column.values)
         rows = table.rows if table and len(table.rows) == size else np.arange(size) + 1
-        return Groups(column, rows)
+        return cls(column, rows)
 
     def of(self, data: Dataset) -> np.ndarray:
         """Number the group of each row of the data, in the order of the groups' sorted values."""
@@ -50,7 +48,7 @@ class Groups:
         if (gaps := column.missing()).any():
             message = f"--groups: row {rows[gaps][0]} of {data.name} has no group"
             raise SvmError(message, help="give every row one")
-        return distinct(column.values)[1]
+        return column.factors[1]
 
 
 def set_aside(

@@ -59,6 +59,10 @@ def is_identifier(table: Table, k: int) -> bool:
     return (mostly_distinct or size > _FEW_VALUES) and bool((values == np.round(values)).all())
 
 
+def identifiers(table: Table) -> list[Column]:
+    return [column for k, column in enumerate(table.columns) if is_identifier(table, k)]
+
+
 def may_be_identifier(column: Column) -> bool:
     """Whether a column with no name holds whole numbers that seldom repeat."""
     head = column.values[:_HEAD]
@@ -73,19 +77,18 @@ def could_be_classes(column: Column) -> bool:
         return not column.missing().all()
     if not column.is_text:
         head = column.values[:100]
-        return len(np.unique(head[head == head])) <= 2 and len(np.unique(column.present())) == 2
-    words = column.words()
+        return len(np.unique(head[head == head])) <= 2 and len(column.factors[0]) == 2
+    words = column.words
     few = len(words) - len(marked_numbers(words)) <= 3
     return bool(words) and (few or not is_mostly_numeric(column))
 
 
 def has_few_values(column: Column) -> bool:
     """Whether a column holds text, two numbers, or a few whole numbers that repeat."""
-    if column.is_text:
+    if column.is_text or len(values := column.factors[0]) <= 2:
         return True
-    values = np.unique(column.present())
-    few = len(values) <= min(20, len(column.values) / 2)
-    return len(values) <= 2 or (few and bool((values == np.round(values)).all()))
+    few = len(values) <= min(_FEW_VALUES, len(column.values) / 2)
+    return few and bool((values == np.round(values)).all())
 
 
 def holds_sentences(column: Column) -> bool:

@@ -1,12 +1,9 @@
 """Coding a label column as -1 and +1 or as 1..k, and decoding it again."""
 
-from __future__ import annotations
-
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,7 +16,7 @@ from svmdsl.data.cells import (
     spelling,
 )
 from svmdsl.data.kinds import marked_numbers
-from svmdsl.data.loaded import Column, distinct
+from svmdsl.data.loaded import Column
 from svmdsl.data.request import Request
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
@@ -44,7 +41,7 @@ class Classes:
     others: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, values: np.ndarray, binary: bool) -> Classes:
+    def of(cls, values: np.ndarray, binary: bool) -> Self:
         dtype = "O" if values.dtype.kind == "T" else values.dtype.str
         return cls(tuple(values.tolist()), dtype, binary)
 
@@ -64,17 +61,15 @@ class Classes:
 
     def encode(self, column: Column, source: str) -> np.ndarray:
         """Give the code of each row's label. A row with no label gets 0."""
-        refuse_rounded(column.values, f"{source}: the label {column.title}", "classes")
-        codes = column.mapped(self.code)
-        codes[column.missing()] = 0
-        if unknown := column.take(np.isnan(codes)).words():
+        refuse_rounded(column.factors[0], f"{source}: the label {column.title}", "classes")
+        if unknown := [word for word in column.words if self.code(word) is None]:
             words = listing(map(quoted, unknown))
             said = "labels {} are not among" if unknown[1:] else "label {} is not one of"
             raise SvmError(
                 f"{source}: the {said.format(words)} the training data's classes",
                 help=suggest(unknown[0], (*self.names[self.rest :], *self.others), "classes"),
             )
-        return codes
+        return column.mapped(self.code, gap=0)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         """Give the user's label for each code."""
@@ -106,17 +101,17 @@ def learn_classes(
     """Find the classes and their order. A model of two takes more if the rows are `splittable`."""
     binary, positive, chosen = request.labels == "binary", options.positive, options.classes
     place = f"{source}: the label {column.title}"
-    if request.unlabelled and column.missing().any():
-        if column.missing().all():
-            raise SvmError(f"{place} is missing in every row", help="label some of each class")
-        column = replace(column, values=as_integers(column.present()))
-    values, where = distinct(column.values)
+    values, sizes = column.factors[0], column.counts
+    if not len(values):
+        raise SvmError(f"{place} is missing in every row", help="label some of each class")
+    if sizes.sum() < len(column.values):  # The missing labels made whole numbers floating point.
+        values = as_integers(values)
     refuse_rounded(values, place, "classes")
     if column.is_text:
-        refuse_lookalikes(values.tolist(), place)
+        refuse_lookalikes(column.words, place)
         if not chosen:
-            _refuse_marked_numbers(values.tolist(), place)
-            _refuse_lone_word(values, where, positive, place)
+            _refuse_marked_numbers(column.words, place)
+            _refuse_lone_word(column.words, sizes, positive, place)
     if len(values) == 1:
         raise SvmError(
             f"{place} has only one class, {quoted(spelling(values[0]))}",
@@ -125,14 +120,14 @@ def learn_classes(
     splitting = binary and positive is None and splittable
     fractions = values.dtype.kind == "f" and (values != np.round(values)).any()
     most = 2 if fractions else 2 * _FULL if splitting else np.inf
-    if not chosen and len(values) > max(most, len(where) / 2):
+    if not chosen and len(values) > max(most, sizes.sum() / 2):
         what = "measurements, not classes" if fractions else "no classes"
         raise SvmError(
-            f"{place} holds {what}: it has {len(values)} different values in {len(where)} rows",
+            f"{place} holds {what}: it has {len(values)} different values in {sizes.sum()} rows",
             help="name the column of classes with --label",
         )
     if splitting and not chosen and len(values) > 2:
-        _refuse_lone_labels(values, where, place)
+        _refuse_lone_labels(np.array(column.words), sizes, place)
     if chosen:
         order = [find_class(name, values, "--classes", place) for name in chosen]
         values = values[list(dict.fromkeys(order))]
@@ -147,10 +142,10 @@ def learn_classes(
             return Classes((f"not {spelling(value)}", value), "O", binary, True, others)
         values = values[[1 - k, k]]
     if binary and len(values) > 2 and not splittable:
-        sizes, names = Counter(map(spelling, column.values)), [*map(spelling, values)]
-        counts = (f"{quoted(name)} ({count(sizes[name], 'row')})" for name in names)
-        message = f"{place} has {len(names)} classes, but the model takes two: {listing(counts)}"
-        raise SvmError(message, help=choosing_two(names))
+        pairs = zip(column.words, sizes, strict=True)
+        counts = listing(f"{quoted(name)} ({count(size, 'row')})" for name, size in pairs)
+        message = f"{place} has {len(sizes)} classes, but the model takes two: {counts}"
+        raise SvmError(message, help=choosing_two(column.words))
     return Classes.of(values, binary and len(values) <= 2)
 
 
@@ -176,9 +171,8 @@ def in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
     return values[np.argsort(ranks, kind="stable")]
 
 
-def _refuse_lone_labels(values: np.ndarray, where: np.ndarray, place: str) -> None:
+def _refuse_lone_labels(names: np.ndarray, sizes: np.ndarray, place: str) -> None:
     """Refuse labels that one row each has, beside two large classes. They are likely typos."""
-    sizes, names = np.bincount(where), np.array([*map(spelling, values)])
     if np.sum(sizes > 1) == 2 and sizes[sizes > 1].min() >= _FULL:
         first, second = names[sizes > 1]
         raise SvmError(
@@ -199,13 +193,14 @@ def _refuse_marked_numbers(words: Sequence[str], place: str) -> None:
         )
 
 
-def _refuse_lone_word(words: np.ndarray, where: np.ndarray, positive: object, place: str) -> None:
+def _refuse_lone_word(
+    words: Sequence[str], sizes: np.ndarray, positive: object, place: str
+) -> None:
     """Refuse a word in a single row among numbered classes, since it is likely a typo."""
     odd = [k for k, word in enumerate(words) if number(word) is None]
-    if len(words) > 2 and len(odd) == 1 and np.count_nonzero(where == odd[0]) == 1:
-        word = words[odd[0]]
-        if folded(word) != folded(spelling(positive)):
-            raise SvmError(
-                f"{place} holds numbers, but one row has {quoted(word)}",
-                help="mend that row, or list the classes to keep with --classes",
-            )
+    is_lone = len(words) > 2 and sizes[odd].sum() == 1
+    if is_lone and folded(words[odd[0]]) != folded(spelling(positive)):
+        raise SvmError(
+            f"{place} holds numbers, but one row has {quoted(words[odd[0]])}",
+            help="mend that row, or list the classes to keep with --classes",
+        )

@@ -1,10 +1,9 @@
 """Data as it was read, before it is bound to any model."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -31,7 +30,7 @@ class Column:
     """Whether the file declares this column to be the label, as KEEL's `@outputs` does."""
 
     @classmethod
-    def at(cls, position: int, name: str | None, cells: np.ndarray, decimal: str = ".") -> Column:
+    def at(cls, position: int, name: str | None, cells: np.ndarray, decimal: str = ".") -> Self:
         """Make the column at a table's position, from 0. With no name, it goes by its number."""
         name, named = name or f"column {position + 1}", bool(name)
         return cls(name, interpreted(cells, decimal), named, decimal)
@@ -59,46 +58,54 @@ class Column:
     def present(self) -> np.ndarray:
         return self.values[~self.missing()]
 
-    def take(self, keep: np.ndarray | slice) -> Column:
+    def take(self, keep: np.ndarray | slice) -> Self:
         return replace(self, values=self.values[keep])
 
-    def words(self) -> list[str]:
-        """List the spellings of the distinct values that are present, in sorted order."""
-        present = self.present()
-        return [*map(spelling, distinct(present)[0])] if len(present) else []
+    @cached_property
+    def factors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct values that are present, in sorted order, and each row's position among
+        them, which is -1 for a missing value."""
+        if not (gaps := self.missing()).any():
+            return _distinct(self.values)
+        places = np.full(len(gaps), -1)
+        levels, places[~gaps] = _distinct(self.values[~gaps])
+        return levels, places
 
-    def mapped(self, meaning: Callable[[str], float | None]) -> np.ndarray:
-        """Give each row the number that its cell's spelling means, or NaN if it has none.
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        """The spellings of the distinct values that are present, in sorted order."""
+        return tuple(map(spelling, self.factors[0]))
 
-        `meaning` is called once for each of the `words`, in their order.
-        """
-        found, there = np.full(len(self.values), np.nan), ~self.missing()
-        if there.any():
-            values, where = distinct(self.values[there])
-            found[there] = np.array([meaning(spelling(v)) for v in values], float).take(where)
-        return found
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The number of rows that have each of the `words`."""
+        return np.bincount(self.factors[1] + 1)[1:]
+
+    def mapped(self, meaning: Callable[[str], float | None], gap: float = np.nan) -> np.ndarray:
+        """Give each row the number that its cell's spelling means, or NaN if it means none. A
+        missing cell gets `gap`."""
+        return np.array([*map(meaning, self.words), gap], float).take(self.factors[1])
 
     def numbers(self) -> np.ndarray:
         """Give the values as float64, with NaN for a cell that is missing or is no number."""
         if not self.is_text:
             return self.values.astype(np.float64, copy=False)
-        if set(self.present()) <= {"True", "False"}:  # They stay words if a gap is among them.
+        if set(self.words) <= {"True", "False"}:  # They stay words if a gap is among them.
             return self.mapped(lambda word: word == "True")
         return self.mapped(lambda word: number(word, self.decimal))
 
 
-def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Do as `np.unique` with its inverse does, but quicker for two values and for text."""
-    differs = values != values[0]
-    pair = values[[0, differs.argmax()]]
-    if differs.any() and np.array_equal(values == pair[1], differs):
-        if pair[0] < pair[1]:
-            return pair, differs.view(np.int8)
-        return pair[::-1], (~differs).view(np.int8)
+    if (differs := values != values[:1]).any():
+        other = differs.argmax()
+        if ((values == values[other]) == differs).all():
+            ends = [0, other] if values[0] < values[other] else [other, 0]
+            return values.take(ends), (values == values[ends[1]]).view(np.int8)
     if values.dtype.kind == "O":
         words = sorted(set(values.tolist()))
         places = {word: k for k, word in enumerate(words)}
-        return np.array(words, dtype=object), np.array([places[w] for w in values.tolist()])
+        return np.array(words, dtype=object), np.array([places[w] for w in values.tolist()], int)
     return np.unique(values, return_inverse=True)
 
 
@@ -112,7 +119,7 @@ class Table:
     """The number of rows with no values, which were left out."""
 
     @classmethod
-    def of(cls, columns: Iterable[Column], size: int) -> Table:
+    def of(cls, columns: Iterable[Column], size: int) -> Self:
         """Make a table that has all its `size` rows."""
         return cls(tuple(columns), np.arange(1, size + 1))
 
@@ -123,6 +130,9 @@ class Table:
     @property
     def has_header(self) -> bool:
         return any(column.named for column in self.columns)
+
+    def without(self, columns: Sequence[Column]) -> Self:
+        return replace(self, columns=tuple(each for each in self.columns if each not in columns))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, compress
+from typing import Any
 
 import numpy as np
 
 from svmdsl.data.arrays import Array, cut
-from svmdsl.data.categories import without_absent
 from svmdsl.data.labels import Classes
 from svmdsl.data.schema import Dataset
 from svmdsl.errors import SvmError
@@ -60,12 +60,35 @@ def part(data: Dataset, negative: int, positive: int) -> Dataset:
 
 def only_rows(data: Dataset, kept: np.ndarray) -> Dataset:
     """Keep the marked rows, with the scaling and the features that were learnt from all rows."""
-    request, places = data.schema.request, np.flatnonzero(kept)
-    given = (each for each in request.arrays if each.name in data.arrays)
-    arrays = {w.name: cut(data.arrays[w.name], w.axes, {request.row_axis: places}) for w in given}
-    categories = without_absent(data.schema.categories, request, arrays, {})
-    schema = replace(data.schema, categories=categories)
-    return replace(data, arrays=arrays, rows=data.numbered(places), schema=schema)
+    return cut_down(data, {data.schema.request.row_axis: kept}, {})
+
+
+def cut_down(data: Dataset, marks: Mapping[Any, np.ndarray], tested: dict[str, Array]) -> Dataset:
+    """Keep the marked places along the rows and any other axis, and the categories that remain.
+
+    The categories in the held-out arrays `tested` are renumbered in place to match. An axis that
+    the decision looks up keeps all its categories, so that every held-out row can be scored.
+    """
+    request, remaining = data.schema.request, dict(data.schema.categories)
+    places = {axis: np.flatnonzero(marked) for axis, marked in marks.items()}
+    given = [each for each in request.arrays if each.name in data.arrays]
+    fitted = {w.name: cut(data.arrays[w.name], w.axes, places) for w in given}
+    for axis, categories in data.schema.categories.items():
+        names = [w.name for w in given if w.categories == axis]
+        seen = np.isin(np.arange(len(categories.values)) + 1, np.hstack([fitted[n] for n in names]))
+        lengthwise = [w for w in request.arrays if axis in w.axes]
+        if seen.all() or {*names} & {*request.arguments} or any(w.optional for w in lengthwise):
+            continue
+        codes = np.argsort(np.argsort(~seen, kind="stable")) + 1.0
+        for arrays in (fitted, tested):
+            arrays |= {n: codes[arrays[n].astype(np.intp) - 1] for n in names if n in arrays}
+        fitted |= {w.name: cut(fitted[w.name], w.axes, {axis: seen}) for w in lengthwise}
+        remaining[axis] = replace(categories, values=tuple(compress(categories.values, seen)))
+    rows, schema = (
+        data.numbered(places[request.row_axis]),
+        replace(data.schema, categories=remaining),
+    )
+    return replace(data, arrays=fitted, rows=rows, schema=schema)
 
 
 def as_view(data: Dataset, whole: Dataset) -> Dataset:

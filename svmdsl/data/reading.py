@@ -4,7 +4,6 @@ import gzip
 import re
 import shutil
 import sys
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -18,31 +17,28 @@ from svmdsl import progress
 from svmdsl.data.catalog import BUNDLED, read_bundled, sample_path, samples
 from svmdsl.data.guards import check_packing
 from svmdsl.data.loaded import Loaded, Table
-from svmdsl.data.readers.archives import read_npy, read_npz
+from svmdsl.data.readers.archives import UNPACK, read_npy, read_zip
 from svmdsl.data.readers.arff import is_arff, read_arff
 from svmdsl.data.readers.delimited import read_delimited
 from svmdsl.data.readers.file import DataFile
 from svmdsl.data.readers.frames import is_frame, read_parquet, table_of
 from svmdsl.data.readers.libsvm import is_libsvm, read_libsvm
 from svmdsl.data.readers.matlab import read_matlab
-from svmdsl.data.readers.workbook import read_workbook
 from svmdsl.errors import OutOfMemory, SvmError
 from svmdsl.files import refuse_other_kind
-from svmdsl.options import DataOptions
+from svmdsl.options import DEFAULTS, DataOptions
 from svmdsl.wording import quoted, suggest
 
-DEFAULTS = DataOptions()
 IN_MEMORY = "the data"
 
 _Reader = Callable[[DataFile], Loaded]
-_ZIP = rb"PK(\x03\x04|\x05\x06)"
 _BINARY: dict[bytes, _Reader] = {
+    rb"PK(\x03\x04|\x05\x06)": read_zip,
     rb"\x93NUMPY": read_npy,
     rb"MATLAB [57]\.\d MAT-file": read_matlab,
     rb"[\x00-\x34]\0\0\0.{8}[\0\x01]\0\0\0[\x02-\x40]\0\0\0[A-Za-z]": read_matlab,  # version 4
     rb"PAR1[\x00-\x08\x15]": read_parquet,
 }
-_UNPACK = "unpack it, and name the file that is inside"
 _SAVEZ = "save the arrays with numpy.savez, or the table as CSV"
 _UNREAD = {
     rb"\xd0\xcf\x11\xe0": (
@@ -55,10 +51,10 @@ _UNREAD = {
     ),
     rb"\x89HDF": ("an HDF5 file", _SAVEZ),
     rb"\x80[\x02-\x05]": ("a Python pickle, which is never loaded", f"{_SAVEZ} or Parquet"),
-    rb"BZh\d1AY&SY": ("compressed with bzip2", _UNPACK),
-    rb"\xfd7zXZ": ("compressed with xz", _UNPACK),
-    rb"\x28\xb5\x2f\xfd": ("compressed with Zstandard", _UNPACK),
-    rb".{257}ustar[\0 ][0 ][0\0]": ("a tar archive", _UNPACK),
+    rb"BZh\d1AY&SY": ("compressed with bzip2", UNPACK),
+    rb"\xfd7zXZ": ("compressed with xz", UNPACK),
+    rb"\x28\xb5\x2f\xfd": ("compressed with Zstandard", UNPACK),
+    rb".{257}ustar[\0 ][0 ][0\0]": ("a tar archive", UNPACK),
     rb"ARROW1\0": ("an Arrow or Feather file", "save it as Parquet or CSV"),
     rb"# Created by Octave": ("in Octave's text format", "save it with save -v7"),
 }
@@ -162,60 +158,38 @@ def _stored(path: Path | None, name: str) -> Iterator[Path]:
 
 def _read_stored(file: DataFile) -> Loaded:
     refuse_other_kind(file.path, file.name, "data")
-    reader = _reader_of(file)
-    loaded = reader(file)
+    loaded = _reader_of(file)(file)
     if isinstance(loaded.content, Table) and not len(loaded.content.rows):
         raise file.lacks_rows()
-    if file.options.sheet is not None and reader is not read_workbook:
+    if file.options.sheet is not None and not (loaded.content and file.start.startswith(b"PK")):
         note = "--sheet has no effect: it is not a workbook"
         loaded = replace(loaded, notes=(*loaded.notes, note))
     return _renamed(loaded, file.options)
 
 
 def _reader_of(file: DataFile) -> _Reader:
-    if re.match(_ZIP, file.start):
-        return _zip_reader(file)
-    if file.is_gzipped:
-        _check_gzipped_text(file)
-    elif reader := _binary_reader(file.start, file.name):
-        return reader
+    start = _unpacked_start(file) if file.is_gzipped else file.start
+    for signature, (what, fix) in _UNREAD.items():
+        if re.match(signature, start, re.DOTALL):
+            raise SvmError(f"{file.name} is {what}", help=fix)
+    for signature, reader in _BINARY.items():
+        if re.match(signature, start, re.DOTALL):
+            if file.is_gzipped:
+                raise SvmError(f"{file.name} is a gzip file that does not hold text", help=UNPACK)
+            return reader
     if is_arff(file.head):
         return read_arff
     return read_libsvm if is_libsvm(file.head) else read_delimited
 
 
-def _binary_reader(start: bytes, name: str) -> _Reader | None:
-    for signature, (what, fix) in _UNREAD.items():
-        if re.match(signature, start, re.DOTALL):
-            raise SvmError(f"{name} is {what}", help=fix)
-    return next((_BINARY[each] for each in _BINARY if re.match(each, start, re.DOTALL)), None)
-
-
-def _check_gzipped_text(file: DataFile) -> None:
-    """Refuse a gzip file that holds no text, or too much. The size that it states may be false."""
-    name = file.name
+def _unpacked_start(file: DataFile) -> bytes:
+    """Give the first bytes inside a gzip file, unless it holds too much. The size that it states
+    may be false."""
     with file.binary("gzip") as packed, gzip.open(packed) as stream:
-        start = stream.read(512)
-        if re.match(_ZIP, start) or _binary_reader(start, name):
-            raise SvmError(f"{name} is a gzip file that does not hold text", help=_UNPACK)
+        start, fix = stream.read(512), "if that is meant, unpack it first"
         while stream.read(1 << 20):
-            check_packing(stream.tell(), packed.tell(), name, "if that is meant, unpack it first")
-
-
-def _zip_reader(file: DataFile) -> _Reader:
-    with file.binary(".xlsx, .npz or zip") as stream, zipfile.ZipFile(stream) as archive:
-        members = archive.namelist()
-        sizes = sum(each.file_size for each in archive.infolist()), file.path.stat().st_size
-    if "xl/workbook.xml" in members:
-        check_packing(*sizes, file.name, "save the sheet as CSV")
-        return read_workbook
-    if members and all(member.endswith(".npy") for member in members):
-        fix = "save it with numpy.savez, which does not compress, or in LIBSVM format"
-        check_packing(*sizes, file.name, fix)
-        return read_npz
-    if "content.xml" in members or "xl/workbook.bin" in members:
-        raise SvmError(f"{file.name} is a document, but not .xlsx", help="save it as .xlsx or CSV")
-    raise SvmError(f"{file.name} is a zip archive, but not an .xlsx or .npz file", help=_UNPACK)
+            check_packing(stream.tell(), packed.tell(), file.name, fix)
+    return start
 
 
 def _renamed(loaded: Loaded, options: DataOptions) -> Loaded:

@@ -1,10 +1,8 @@
 """What a model asks of its data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Wanted:
     row_axes: tuple[str | int, ...] = ()
     """The axes of one example, if that is itself a matrix. It is held as one row of features."""
 
-    def flattened(self) -> Wanted:
+    def flattened(self) -> Self:
         """Join the axes of one example into one axis of features."""
         if len(self.axes) <= 2:
             return self
@@ -54,6 +52,10 @@ class Request:
     unlabelled: bool = False
     arguments: tuple[str, ...] = ()
     scored: tuple[str, ...] = ()
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(wanted.name for wanted in self.arrays)
 
     @cached_property
     def matrix(self) -> Wanted | None:

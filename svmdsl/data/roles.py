@@ -26,9 +26,9 @@ class Roles:
     vectors: Mapping[str, int] = field(default_factory=dict)
 
     @property
-    def unused(self) -> list[str]:
-        used = {*self.features, self.label, *self.vectors.values()}
-        return [name for k, name in enumerate(self.names) if k not in used]
+    def used(self) -> set[int]:
+        label = () if self.label is None else (self.label,)
+        return {*self.features, *label, *self.vectors.values()}
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ class MatrixColumns:
     width: int
     base: int = 1
     kept: tuple[int, ...] | None = None
+
+    @property
+    def used(self) -> Sequence[int]:
+        return self.kept or range(self.width)
 
     def names(self, positions: Sequence[int] | None = None) -> Sequence[str]:
         return _NumberedNames(positions or range(self.width), self.base)
@@ -79,17 +83,21 @@ def assign_roles(
 ) -> Roles:
     """Choose the roles of training columns. Unless `labelled`, the labels come from elsewhere."""
     names = table.names
-    vectors = _vector_columns(names, request, options, source)
-    features = [k for k in choose_features(names, options, source) if k not in vectors.values()]
-    if not options.features:
-        features = [k for k in features if not is_identifier(table, k)]
-    label = None
+    vectors = {}
+    for name in (wanted.name for wanted in request.per_row):
+        if name in options.columns:
+            vectors[name] = find_chosen(options.columns[name], names, "--column", source)
+        elif (k := find_name(name, names, source)) is not None:
+            vectors[name] = k
+    rest = choose_features(names, replace(options, features=()), source)
+    free = [k for k in rest if k not in vectors.values() and not is_identifier(table, k)]
+    features, label = free, None
+    if options.features:
+        features = [k for k in choose_features(names, options, source) if k not in vectors.values()]
+        free = sorted({*free} - {*features})
     if options.label is not None:
         label = find_chosen(options.label, names, "--label", source)
     elif labelled and (request.label or (request.matrix and not options.features)):
-        rest = choose_features(names, replace(options, features=()), source)
-        taken = {*vectors.values(), *(features if options.features else ())}
-        free = [k for k in rest if k not in taken and not is_identifier(table, k)]
         label = _guess_label({k: table.columns[k] for k in free}, request, source)
     if options.features and label in features:
         raise SvmError(
@@ -101,18 +109,6 @@ def assign_roles(
         for k in features:
             find_name(names[k], names, source)
     return Roles(names, table.has_header, tuple(features), label, vectors)
-
-
-def _vector_columns(
-    names: Sequence[str], request: Request, options: DataOptions, source: str
-) -> dict[str, int]:
-    found = {}
-    for name in (wanted.name for wanted in request.per_row):
-        if name in options.columns:
-            found[name] = find_chosen(options.columns[name], names, "--column", source)
-        elif (k := find_name(name, names, source)) is not None:
-            found[name] = k
-    return found
 
 
 def _label_candidates(free: Mapping[int, Column], request: Request) -> list[int]:

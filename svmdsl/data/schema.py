@@ -12,20 +12,20 @@ from scipy.sparse import issparse
 
 from svmdsl import progress
 from svmdsl.data.arrays import Array, as_ndarray
-from svmdsl.data.binding import bind_training
-from svmdsl.data.categories import encode_categories, learn_categories
+from svmdsl.data.binding import bind_new, bind_training
+from svmdsl.data.categories import encode_vector, learn_categories
 from svmdsl.data.features import Encoding, encode, hints
 from svmdsl.data.gram import unrounded
 from svmdsl.data.labels import Classes, learn_classes
-from svmdsl.data.loaded import Column, Loaded, Table
-from svmdsl.data.matching import match
-from svmdsl.data.reading import DEFAULTS, IN_MEMORY, is_source, read
+from svmdsl.data.loaded import Column, Table
+from svmdsl.data.matching import check_first_row
+from svmdsl.data.reading import IN_MEMORY, is_source, read
 from svmdsl.data.request import Request
 from svmdsl.data.roles import MatrixColumns, Origin, Roles
 from svmdsl.data.scaling import Scaler, filled, medians
 from svmdsl.data.selection import Selection, keep_rows, missing_features
 from svmdsl.errors import SvmError
-from svmdsl.options import SCALES, DataOptions
+from svmdsl.options import DEFAULTS, SCALES, DataOptions
 from svmdsl.shifted import as_dense
 from svmdsl.wording import count, listing
 
@@ -93,8 +93,8 @@ class Dataset:
 class Schema:
     """The columns, categories, classes and scaling of the training data.
 
-    It is learnt in two steps. `fit` learns how cells become numbers. `scaled` learns from those
-    numbers, and each fold repeats it on its own rows.
+    It is learnt in two steps. `unscaled` learns how cells become numbers. `scaled` learns from
+    those numbers, and each fold repeats it on its own rows.
     """
 
     request: Request
@@ -113,26 +113,6 @@ class Schema:
     """For each feature, the number that takes a missing one's place."""
     unbalanced: bool = False
 
-    @classmethod
-    def fit(cls, selection: Selection, options: DataOptions) -> Schema:
-        """Learn the categories, classes and shape of the selected training data."""
-        request, label, coding = selection.request, selection.label, None
-        for name, size in missing_features(selection).items() if options.fill_missing else ():
-            if size == selection.size:
-                raise SvmError(
-                    f"{selection.source}: {name} is missing in every row, so nothing can fill it",
-                    help="leave it out with --drop",
-                )
-        columns = tuple(Encoding.fit(column, selection) for column in selection.columns)
-        if label and request.labels in ("binary", "classes"):
-            by_row = bool(request.label and request.label.axes[0] == request.row_axis)
-            splittable = by_row and selection.has_features
-            coding = learn_classes(label, request, options, selection.source, splittable)
-        shape = _row_shape(selection, sum(len(each.names) for each in columns) or selection.width)
-        label_name = label.name if label else None
-        schema = cls(request, options, selection.origin, columns, label_name, coding)
-        return replace(schema, categories=learn_categories(selection), row_shape=shape)
-
     def transform(self, source: Any) -> Dataset:
         """Prepare test data, which is any source that `read` takes, or a bare matrix."""
         selection = self.select(source, replace(self.options, label=None, arrays={}))
@@ -141,16 +121,22 @@ class Schema:
 
     def select(self, source: Any, options: DataOptions) -> Selection:
         """Select the parts of test or new data that match training's columns and arrays."""
-        bare = source is not None and not is_source(source)
-        loaded = self._bare(source) if bare else read(source, options)
+        if self.request.matrix is None:
+            raise SvmError("the model has no data matrix, so it takes no new rows")
+        if source is not None and not is_source(source):
+            source = {self.request.matrix.name: self._bare(source, self.request.matrix.name)}
+        loaded = read(source, options)
         for array in loaded.arrays.values() if self.row_shape else ():
             shape = getattr(array, "shape", ())[1:]
             same_size = len(shape) > 1 and np.prod(shape) == np.prod(self.row_shape)
             if same_size and shape != self.row_shape:
                 message = f"{loaded.name} has rows of {_by(shape)}"
                 raise SvmError(f"{message}, but the training data's are {_by(self.row_shape)}")
-        words = [*self.classes, *(word for each in self.columns for word in each.categories)]
-        return match(loaded, self.request, self.origin, options, words)
+        table, origin = loaded.content, self.origin
+        if isinstance(table, Table) and isinstance(origin, Roles) and options.header is None:
+            words = [*self.classes, *(word for each in self.columns for word in each.categories)]
+            check_first_row(table, origin, words, loaded.name)
+        return bind_new(loaded, self.request, origin, options)
 
     def shaped(self, arrays: Mapping[str, Array]) -> Mapping[str, Array]:
         """Return the arrays with each row of features in the shape that the model declares."""
@@ -162,21 +148,19 @@ class Schema:
     def build(self, selection: Selection, prefix: str = "") -> Dataset:
         """Turn the selected cells into the model's arrays. Each note begins with `prefix`."""
         request, label, arrays = self.request, selection.label, dict(selection.others)
-        matrix, features = encode(self.columns, selection), None
+        matrix, features, source = encode(self.columns, selection), None, selection.source
         if request.matrix and matrix is not None:
             features = request.matrix.name
             arrays[features] = matrix
-        if request.label and label and self.coding:
-            arrays[request.label.name] = self.coding.encode(label, selection.source)
-        elif request.label and label:
-            arrays[request.label.name] = selection.numbers(label)
-        arrays |= encode_categories(self.categories, selection)
-        arrays |= {n: selection.numbers(c) for n, c in selection.vectors.items() if n not in arrays}
+        if request.label and label:
+            codes = self.coding.encode(label, source) if self.coding else selection.numbers(label)
+            arrays[request.label.name] = codes
+        for name, column in (selection.vectors | selection.groups).items():
+            arrays[name] = encode_vector(name, column, self.categories, selection)
         notes = tuple(prefix + note for note in selection.notes)
         warnings = tuple(prefix + note for note in selection.warnings)
-        data = Dataset(selection.source, self.scale(arrays), features, selection.rows, self, notes)
-        paths, lost = selection.loaded.paths, selection.rows_left_out
-        return replace(data, warnings=warnings, paths=paths, rows_left_out=lost)
+        about = notes, warnings, selection.loaded.paths, selection.rows_left_out
+        return Dataset(source, self.scale(arrays), features, selection.rows, self, *about)
 
     def scale(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         """Return the arrays with the features filled and scaled as the training data's were."""
@@ -232,20 +216,38 @@ class Schema:
         origin = Roles(names, True, tuple(range(len(names))))
         return replace(schema, origin=origin, columns=tuple(map(Encoding, names)))
 
-    def _bare(self, matrix: Any) -> Loaded:
+    def _bare(self, matrix: Any, name: str) -> Any:
         """Take a matrix, or a single row, that was given with no name as the features."""
-        if self.request.matrix is None:
-            raise SvmError("the model has no data matrix, so it takes no new rows")
-        name, origin = self.request.matrix.name, self.origin
-        if not issparse(matrix):
-            matrix = as_ndarray(matrix, name)
-            width = origin.width if isinstance(origin, MatrixColumns) else len(self.columns)
-            if matrix.shape == (self.row_shape or (width,)):
-                matrix = matrix[None, :]
-            if matrix.ndim == 2 and any(feature.categories for feature in self.columns):
-                columns = (Column.at(k, None, values) for k, values in enumerate(matrix.T))
-                matrix = Table.of(columns, len(matrix))
-        return Loaded(IN_MEMORY, arrays={name: matrix})
+        if issparse(matrix):
+            return matrix
+        matrix, origin = as_ndarray(matrix, name), self.origin
+        width = origin.width if isinstance(origin, MatrixColumns) else len(self.columns)
+        if matrix.shape == (self.row_shape or (width,)):
+            matrix = matrix[None, :]
+        if matrix.ndim == 2 and any(feature.categories for feature in self.columns):
+            return Table.of((Column.at(k, None, v) for k, v in enumerate(matrix.T)), len(matrix))
+        return matrix
+
+
+def _learnt(selection: Selection, options: DataOptions) -> Schema:
+    """Learn the categories, classes and shape of the selected training data."""
+    request, label, coding, unbalanced = selection.request, selection.label, None, False
+    for name, size in missing_features(selection).items() if options.fill_missing else ():
+        if size == selection.size:
+            raise SvmError(
+                f"{selection.source}: {name} is missing in every row, so nothing can fill it",
+                help="leave it out with --drop",
+            )
+    columns = tuple(Encoding.fit(column, selection) for column in selection.columns)
+    if label and request.label and request.labels in ("binary", "classes"):
+        splittable = request.label.axes[0] == request.row_axis and selection.has_features
+        coding = learn_classes(label, request, options, selection.source, splittable)
+        sides = [coding.code(word) == 1 for word in label.words] if coding.rest else None
+        unbalanced = are_unbalanced(np.bincount(sides, label.counts) if sides else label.counts)
+    shape = _row_shape(selection, sum(len(each.names) for each in columns) or selection.width)
+    about = request, options, selection.origin, columns, label.name if label else None, coding
+    categories = learn_categories(selection)
+    return Schema(*about, categories=categories, row_shape=shape, unbalanced=unbalanced)
 
 
 def _row_shape(selection: Selection, width: int) -> tuple[int, ...]:
@@ -300,16 +302,14 @@ def unscaled(source: Any, request: Request, options: DataOptions, *, spare: bool
     loaded = read(source, options)
     progress.report("preparing the data")
     selection = bind_training(loaded, request, options, spare)
-    schema = Schema.fit(selection, options)
+    schema = _learnt(selection, options)
     if one_hot := [f"{f.column} ({len(f.categories)})" for f in schema.columns if f.categories]:
         selection.notes += (f"made a 0/1 feature for each category of {listing(one_hot)}",)
-    warnings = hints(selection, bool(options.scaling))
+    selection.warnings += tuple(hints(selection, bool(options.scaling)))
     if options.positive is not None and not (schema.coding and schema.coding.binary):
-        warnings.append("--positive has no effect: the model reads no labels of two classes")
+        selection.warnings += ("--positive has no effect: the model has no labels of two classes",)
     if options.scaling and not selection.has_features:
-        flag = "--standardize" if options.standardize else "--scale"
-        warnings.append(f"{flag} has no effect: no features were read")
-    selection.warnings += tuple(warnings)
+        selection.warnings += ("scaling has no effect: no features were read",)
     dataset = schema.build(selection)
     if options.scaling:
         _refuse_other_rows(dataset)
@@ -317,15 +317,12 @@ def unscaled(source: Any, request: Request, options: DataOptions, *, spare: bool
         if found := unrounded(name, dataset.arrays[name]):
             arrays = {**dataset.arrays, name: found[0]}
             dataset = replace(dataset, arrays=arrays, notes=(*dataset.notes, found[1]))
-    if schema.coding and (codes := dataset.arrays.get(request.target or "")) is not None:
-        sizes = np.unique(codes[codes != 0], return_counts=True)[1]
-        dataset = replace(dataset, schema=replace(schema, unbalanced=are_unbalanced(sizes)))
     return dataset
 
 
 def are_unbalanced(sizes: np.ndarray) -> bool:
     """Whether classes of these sizes are so unequal that accuracy alone can mislead."""
-    return bool(sizes.max() >= UNBALANCED * sizes.min())
+    return bool(max(sizes) >= UNBALANCED * min(sizes))
 
 
 def scaled(dataset: Dataset) -> Dataset:

@@ -8,14 +8,13 @@ import numpy as np
 from svmdsl.data.arrays import Array, cut, not_finite
 from svmdsl.data.labels import in_classes
 from svmdsl.data.loaded import Column, Loaded, SparseRows, Table, left_out
-from svmdsl.data.readers.libsvm import aligned
-from svmdsl.data.request import Request
+from svmdsl.data.request import Request, Wanted
 from svmdsl.data.roles import MatrixColumns, Origin, Roles
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
 from svmdsl.wording import count, listing, quoted
 
-_CODES = ["-1", "0", "1"]
+_CODES = ("-1", "0", "1")
 _Gap = tuple[str, np.ndarray]
 """The title of a column, and the positions of its missing or infinite values."""
 
@@ -82,6 +81,13 @@ class Selection:
     def row_numbers(self) -> np.ndarray:
         return np.arange(1, self.size + 1) if self.rows is None else self.rows
 
+    def has(self, wanted: Wanted) -> bool:
+        if wanted is self.request.matrix:
+            return self.width > 0
+        return (
+            self.label is not None if wanted is self.request.label else wanted.name in self.further
+        )
+
     def place(self, column: Column, marked: np.ndarray) -> str:
         """Name the first marked cell of a column, for a message."""
         return f"{self.source}: row {self.row_numbers[marked][0]}, {column.title}"
@@ -102,7 +108,8 @@ class Selection:
         """Take a table's columns. An array that was given by name goes before its column."""
         vectors = {name: k for name, k in roles.vectors.items() if name not in self.further}
         label = None if self.label else roles.label
-        self.notes += left_out(replace(roles, label=label, vectors=vectors).unused)
+        used = replace(roles, label=label, vectors=vectors).used
+        self.notes += left_out(name for k, name in enumerate(roles.names) if k not in used)
         self.origin, self.columns = roles, tuple(table.columns[k] for k in roles.features)
         self.label = self.label if label is None else table.columns[label]
         self.vectors |= {name: table.columns[k] for name, k in vectors.items()}
@@ -110,20 +117,22 @@ class Selection:
 
     def add_sparse_rows(self, content: SparseRows, known: MatrixColumns) -> None:
         """Take a LIBSVM file's labels, and its features at the indices that training has."""
-        matrix, outside = aligned(content.matrix, known.base, known.width)
+        whole, end = content.matrix, known.base + known.width
+        outside = np.unique(whole.indices[(whole.indices < known.base) | (whole.indices >= end)])
         if self.request.takes_gram and 0 in outside:
             self.notes += ("read index 0 as a precomputed kernel's serial number",)
             outside = outside[1:]
-        self.notes += left_out(
-            (f"x{k}" for k in outside), "that the training data lacks", "feature"
-        )
-        self.origin, self.matrix = known, matrix if self.request.matrix else None
-        self.label, self.rows = self.label or content.labels, np.arange(1, matrix.shape[0] + 1)
+        names = (f"x{k}" for k in outside)
+        self.notes += left_out(names, "that the training data lacks", "feature")
+        self.label, self.rows = self.label or content.labels, np.arange(whole.shape[0]) + 1
+        if self.request.matrix:
+            self.matrix = whole[:, known.base : end]
+            self.matrix.resize((whole.shape[0], known.width))
 
     def narrow(self, known: MatrixColumns) -> None:
         """Keep only the columns of the matrix that training uses."""
         self.origin = known
-        if self.matrix is not None and self.width != known.width:
+        if self.width != known.width:
             raise known.mismatch(f"{self.source} has {count(self.width, 'feature')}")
         if self.matrix is not None and known.kept is not None:
             if lost := np.setdiff1d(np.arange(known.width), known.kept).tolist():
@@ -151,13 +160,9 @@ def check_lengths(selection: Selection) -> None:
     if size == 0:
         raise SvmError(f"{selection.source} has no rows", help="it needs a row for each example")
     lengths = [(column.name, len(column.values)) for column in selection.every_column]
-    lengths += [
-        (wanted.name, length)
-        for wanted in request.others
-        if wanted.name in selection.others
-        for axis, length in zip(wanted.axes, selection.others[wanted.name].shape, strict=True)
-        if axis == request.row_axis
-    ]
+    for wanted in (w for w in request.others if w.name in selection.others):
+        shape = zip(wanted.axes, selection.others[wanted.name].shape, strict=True)
+        lengths += [(wanted.name, length) for axis, length in shape if axis == request.row_axis]
     first = request.matrix.name if request.matrix and selection.has_features else lengths[0][0]
     for name, length in lengths:
         if length != size:
@@ -171,14 +176,14 @@ def keep_rows(selection: Selection, options: DataOptions) -> None:
     """Keep the training or test rows that the options leave, and labels if the model has some."""
     label, classes = selection.label, options.classes
     # Labels of -1, 0 and 1 are already the model's own codes.
-    if selection.request.unlabelled and label and not label.is_text and label.words() == _CODES:
+    if selection.request.unlabelled and label and not label.is_text and label.words == _CODES:
         selection.label = replace(label, values=np.where(label.values == 0, np.nan, label.values))
         selection.notes += (f"read 0 in {label.title} as no label",)
     if selection.label and classes and not (kept := in_classes(selection.label, classes)).all():
         if not kept.any():
             names = listing(map(quoted, classes))
             raise SvmError(f"{selection.source} has no rows of the classes {names}")
-        selection.keep(kept, f"of other classes: {listing(selection.label.take(~kept).words())}")
+        selection.keep(kept, f"of other classes: {listing(selection.label.take(~kept).words)}")
     if label and selection.request.label is None:
         selection.label = None
         selection.notes += (f"left out the labels in {label.title}: the model has no target",)
@@ -248,7 +253,7 @@ def _gaps(selection: Selection, fill: bool) -> list[_Gap]:
             gaps.append((f"feature {found[0, 1] + 1}", found[:, 0]))
     for column in selection.every_column:
         floats = column.values.dtype.kind == "f"
-        rows = not_finite(column.values)[:, 0] if floats else np.flatnonzero(column.missing())
+        rows = not_finite(column.values)[:, 0] if floats else column.missing().nonzero()[0]
         is_label = column is selection.label
         if selection.request.unlabelled if is_label else fill and column in selection.columns:
             rows = rows[~column.missing()[rows]]

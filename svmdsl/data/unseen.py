@@ -80,7 +80,7 @@ def label_codes(
     if coding and only:
         known &= in_classes(label, only)
     if (odd := ~known & ~gaps).any():
-        names = listing(map(quoted, label.take(odd).words()))
+        names = listing(map(quoted, label.take(odd).words))
         kind = "one of the fit's classes" if coding else "a number"
         notes.append(f"did not score {count(odd.sum(), 'row')} whose label is not {kind}: {names}")
     return np.where(known, codes, np.nan), notes

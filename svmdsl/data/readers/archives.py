@@ -1,18 +1,21 @@
-"""NumPy's .npy and .npz files, which are never unpickled."""
+"""Zip archives, which are workbooks or .npz files, and .npy files. Nothing is unpickled."""
 
 import math
 import zipfile
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from scipy.sparse import load_npz
 
-from svmdsl.data.guards import check_sparse_shape, check_values
+from svmdsl.data.guards import check_packing, check_sparse_shape, check_values
 from svmdsl.data.loaded import Loaded
 from svmdsl.data.readers.file import DataFile
+from svmdsl.data.readers.workbook import read_workbook
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
+
+UNPACK = "unpack it, and name the file that is inside"
 
 
 def read_npy(file: DataFile) -> Loaded:
@@ -21,20 +24,36 @@ def read_npy(file: DataFile) -> Loaded:
     return Loaded(file.name, arrays={Path(file.name).stem: array})
 
 
-def read_npz(file: DataFile) -> Loaded:
+def read_zip(file: DataFile) -> Loaded:
+    with file.binary(".xlsx, .npz or zip") as stream, zipfile.ZipFile(stream) as archive:
+        members = archive.namelist()
+        sizes = sum(each.file_size for each in archive.infolist()), file.path.stat().st_size
+        if members and all(member.endswith(".npy") for member in members):
+            fix = "save it with numpy.savez, which does not compress, or in LIBSVM format"
+            check_packing(*sizes, file.name, fix)
+            return Loaded(file.name, arrays=_arrays(archive, file))
+    if "xl/workbook.xml" in members:
+        check_packing(*sizes, file.name, "save the sheet as CSV")
+        return read_workbook(file)
+    if "content.xml" in members or "xl/workbook.bin" in members:
+        raise SvmError(f"{file.name} is a document, but not .xlsx", help="save it as .xlsx or CSV")
+    raise SvmError(f"{file.name} is a zip archive, but not an .xlsx or .npz file", help=UNPACK)
+
+
+def _arrays(archive: zipfile.ZipFile, file: DataFile) -> dict[str, Any]:
+    """Read an .npz file's arrays, or the one matrix that `scipy.sparse.save_npz` wrote."""
     arrays = {}
-    with file.binary(".npz") as packed, zipfile.ZipFile(packed) as archive:
-        for member in archive.infolist():
-            key = member.filename.removesuffix(".npy")
-            with archive.open(member) as stream:
-                arrays[key] = read_array(stream, member.file_size, f"{file.name}: {quoted(key)}")
-        if arrays.keys() >= {"format", "shape", "data"}:  # as `scipy.sparse.save_npz` writes
-            check_sparse_shape(tuple(arrays["shape"].tolist()), file.name)
-            matrix = load_npz(file.path)
-            if hasattr(matrix, "check_format"):
-                matrix.check_format(full_check=True)
-            arrays = {Path(file.name).stem: matrix}
-    return Loaded(file.name, arrays=arrays)
+    for member in archive.infolist():
+        key = member.filename.removesuffix(".npy")
+        with archive.open(member) as stream:
+            arrays[key] = read_array(stream, member.file_size, f"{file.name}: {quoted(key)}")
+    if not arrays.keys() >= {"format", "shape", "data"}:
+        return arrays
+    check_sparse_shape(tuple(arrays["shape"].tolist()), file.name)
+    matrix = load_npz(file.path)
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)
+    return {Path(file.name).stem: matrix}
 
 
 def read_array(stream: IO[bytes], size: int, place: str) -> np.ndarray:

@@ -11,6 +11,7 @@ from svmdsl.data.cells import as_integers, interpreted, rounded
 from svmdsl.data.guards import MAX_SPARSE_WIDTH
 from svmdsl.data.loaded import Column, Loaded, SparseRows
 from svmdsl.data.readers.file import DataFile
+from svmdsl.data.roles import MatrixColumns
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
 
@@ -77,36 +78,35 @@ def _parse(text: str) -> SparseRows | None:
     return SparseRows(csr_array(matrix), Column("label", as_integers(labels)))
 
 
-def index_base(matrix: csr_array) -> int:
-    return 0 if (matrix.indices == 0).any() else 1
+def columns_of(matrix: csr_array, takes_gram: bool, name: str) -> MatrixColumns:
+    """Find the columns of a training file. In a precomputed kernel, index 0 says which column
+    belongs to the row itself, and those columns make a symmetric matrix."""
+    (size, width), base = matrix.shape, _index_base(matrix)
+    serials = matrix[:, [0]].toarray().ravel() if 1 < size < width and base == 0 else np.empty(0)
+    if len(np.unique(serials)) < size or not np.isin(serials, np.arange(1, width)).all():
+        return MatrixColumns(width - base, base)
+    gram = matrix[:, serials.astype(int)]
+    if not abs(gram - gram.T).max() <= _ROUNDING * gram.max():
+        return MatrixColumns(width, 0)
+    if not takes_gram:
+        raise SvmError(
+            f"{name} is a precomputed kernel, with a serial number at index 0, "
+            "but the model takes features",
+            help="use a model that declares the Gram matrix, as in: data K[n, n]",
+        )
+    whole = np.array_equal(serials, np.arange(1, width))
+    return MatrixColumns(width - 1, 1, None if whole else tuple(int(k) - 1 for k in serials))
 
 
-def check_base(matrix: csr_array, base: int, width: int, name: str) -> None:
+def check_base(matrix: csr_array, trained: MatrixColumns, name: str) -> None:
     """Refuse test or new rows that count from 0 where training counted from 1, or the reverse."""
-    own = index_base(matrix)
-    if own < base or (own > base and matrix.shape[1] == width + 1 and 1 in matrix.indices):
+    own, base = _index_base(matrix), trained.base
+    if own < base or (own > base and matrix.shape[1] == trained.width + 1 and 1 in matrix.indices):
         raise SvmError(
             f"{name} counts its features from {own}, but the training data counts from {base}",
             help="number the features alike in both files",
         )
 
 
-def serial_numbers(matrix: csr_array) -> np.ndarray | None:
-    """Give the values at index 0, if they pick out a symmetric matrix, as a kernel's do."""
-    size, width = matrix.shape
-    if not 1 < size < width or index_base(matrix):
-        return None
-    first = matrix[:, [0]].toarray().ravel()
-    if len(np.unique(first)) < size or not np.isin(first, np.arange(1, width)).all():
-        return None
-    gram = matrix[:, first.astype(np.intp)]
-    return first.astype(np.intp) if abs(gram - gram.T).max() <= _ROUNDING * gram.max() else None
-
-
-def aligned(matrix: csr_array, base: int, width: int) -> tuple[csr_array, np.ndarray]:
-    """Cut out `width` columns from index `base` on, and list the indices in use outside them."""
-    indices = matrix.indices
-    outside = np.unique(indices[(indices < base) | (indices >= base + width)])
-    inside = matrix[:, base : base + width]
-    inside.resize((matrix.shape[0], width))
-    return inside, outside
+def _index_base(matrix: csr_array) -> int:
+    return 0 if (matrix.indices == 0).any() else 1
