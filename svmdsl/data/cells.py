@@ -149,15 +149,6 @@ def rounded(values: np.ndarray) -> bool:
     return values.dtype.kind == "f" and bool((np.abs(values.astype(float)) >= _EXACT).any())
 
 
-def refuse_rounded(values: np.ndarray, place: str, kinds: str) -> None:
-    """Refuse floating-point values that are too large to tell classes or categories apart."""
-    if rounded(values):
-        raise SvmError(
-            f"{place} has numbers of over 15 digits in floating point, where {kinds} can merge",
-            help="give every row a whole number with no decimal point, or a word",
-        )
-
-
 def find_name(name: str, names: Sequence[str], source: str, noun: str = "column") -> int | None:
     """Find a column or a sheet by its exact name, or else by its `folded` name."""
     found = [k for k, other in enumerate(names) if other == name]

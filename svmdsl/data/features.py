@@ -1,18 +1,23 @@
-"""Encoding columns to a matrix: numbers, and one-hot categories."""
+"""Encoding the selected columns, other than the label, as numbers.
 
-from collections.abc import Iterator, Sequence
+A feature's categories become 0/1 features. Those of a further vector, as in `data task[n] in T`,
+become positions on an axis.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from svmdsl.data.arrays import Array
-from svmdsl.data.cells import COUNT_WORDS, folded, refuse_lookalikes
+from svmdsl.data.cells import COUNT_WORDS, as_integers, folded, refuse_lookalikes, spelling
 from svmdsl.data.kinds import holds_sentences, is_mostly_numeric, may_be_identifier
+from svmdsl.data.labels import Classes
 from svmdsl.data.loaded import Column
 from svmdsl.data.selection import Selection
 from svmdsl.errors import SvmError
-from svmdsl.wording import count, listing, quoted
+from svmdsl.wording import count, listing, quoted, suggest
 
 MAX_CATEGORIES = 200
 GAP = "(missing)"
@@ -33,8 +38,6 @@ class Encoding:
     def fit(cls, column: Column, selection: Selection) -> Self:
         """Learn whether a training column holds numbers or categories, and refuse free text."""
         if not column.categorical and (not column.is_text or is_mostly_numeric(column)):
-            if column.is_text:
-                selection.numbers(column)  # This passes if the rows with words were left out.
             return cls(column.name)
         words, present = column.words, column.present()
         place, size, rows = f"{selection.source}: {column.title}", len(words), len(present)
@@ -93,6 +96,54 @@ def _side_by_side(vectors: Sequence[np.ndarray], size: int) -> np.ndarray:
         band = slice(first, first + _BAND)
         matrix[band] = np.array([vector[band] for vector in vectors], dtype=float).T
     return matrix
+
+
+def learn_categories(selection: Selection) -> dict[str, Classes]:
+    """Find the categories of each axis. Numbers are sorted by size and words by the alphabet,
+    unless a Categorical has an order."""
+    found: dict[str, list[Column]] = {}
+    for wanted in selection.request.categorical:
+        if wanted.categories and (column := selection.further.get(wanted.name)):
+            found.setdefault(wanted.categories, []).append(column)
+    return {axis: _learnt(axis, columns, selection) for axis, columns in found.items()}
+
+
+def _learnt(axis: str, columns: list[Column], selection: Selection) -> Classes:
+    """Find the categories of one axis, from all the columns that are `in` it."""
+    place = f"{selection.source}: {columns[0].title}"
+    parts = [column.exact_levels(place, "categories") for column in columns]
+    if any(column.is_text for column in columns):
+        values = np.array(sorted({word for each in columns for word in each.words}), dtype=object)
+        refuse_lookalikes(values, place)
+    else:
+        values = as_integers(np.unique(np.concatenate(parts)))
+    others = [(w.axes, selection.others.get(w.name)) for w in selection.request.others]
+    lengths = [a.shape[axes.index(axis)] for axes, a in others if a is not None and axis in axes]
+    if (order := columns[0].order) and {*map(spelling, values)} <= {*order}:
+        values = values[np.argsort([order.index(spelling(each)) for each in values])]
+    elif values.dtype.kind in "iu" and values[0] >= 1 and values[-1] in lengths[:1]:
+        values = np.arange(1, values[-1] + 1)  # They are positions in another array.
+    return Classes.of(values, binary=False)
+
+
+def encode_vector(
+    name: str, column: Column, known: Mapping[str, Classes], selection: Selection
+) -> np.ndarray:
+    """Give a further vector as numbers, or its categories as positions from 1. A new category, such
+    as another query, has a position past the axis's end, unless the decision would look it up."""
+    axis = next((w.categories for w in selection.request.categorical if w.name == name), None)
+    if (categories := known.get(axis or "")) is None:
+        return selection.numbers(column)
+    codes = column.mapped(categories.code)
+    if (new := np.isnan(codes)).any() and name in selection.request.arguments:
+        word = spelling(column.values[new][0])
+        raise SvmError(
+            f"{selection.place(column, new)}: "
+            f"{quoted(word)} is not one of the training data's categories",
+            help=suggest(word, categories.names, "categories"),
+        )
+    codes[new] = column.take(new).factors[1] + (len(categories.values) + 1.0)
+    return codes
 
 
 def hints(selection: Selection, scaled: bool) -> Iterator[str]:

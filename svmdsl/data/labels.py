@@ -7,14 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmdsl.data.cells import (
-    as_integers,
-    folded,
-    number,
-    refuse_lookalikes,
-    refuse_rounded,
-    spelling,
-)
+from svmdsl.data.cells import as_integers, folded, number, refuse_lookalikes, spelling
 from svmdsl.data.kinds import marked_numbers
 from svmdsl.data.loaded import Column
 from svmdsl.data.request import Request
@@ -61,7 +54,7 @@ class Classes:
 
     def encode(self, column: Column, source: str) -> np.ndarray:
         """Give the code of each row's label. A row with no label gets 0."""
-        refuse_rounded(column.factors[0], f"{source}: the label {column.title}", "classes")
+        column.exact_levels(f"{source}: the label {column.title}", "classes")
         if unknown := [word for word in column.words if self.code(word) is None]:
             words = listing(map(quoted, unknown))
             said = "labels {} are not among" if unknown[1:] else "label {} is not one of"
@@ -101,23 +94,21 @@ def learn_classes(
     """Find the classes and their order. A model of two takes more if the rows are `splittable`."""
     binary, positive, chosen = request.labels == "binary", options.positive, options.classes
     place = f"{source}: the label {column.title}"
-    values, sizes = column.factors[0], column.counts
+    values, sizes = column.exact_levels(place, "classes"), column.counts
     if not len(values):
         raise SvmError(f"{place} is missing in every row", help="label some of each class")
     if sizes.sum() < len(column.values):  # The missing labels made whole numbers floating point.
         values = as_integers(values)
-    refuse_rounded(values, place, "classes")
+    splitting = binary and positive is None and splittable
     if column.is_text:
         refuse_lookalikes(column.words, place)
-        if not chosen:
-            _refuse_marked_numbers(column.words, place)
-            _refuse_lone_word(column.words, sizes, positive, place)
+    if column.is_text and not chosen:
+        _refuse_marked_numbers(column.words, place)
     if len(values) == 1:
         raise SvmError(
             f"{place} has only one class, {quoted(spelling(values[0]))}",
             help="a classifier needs rows of at least two classes",
         )
-    splitting = binary and positive is None and splittable
     fractions = values.dtype.kind == "f" and (values != np.round(values)).any()
     most = 2 if fractions else 2 * _FULL if splitting else np.inf
     if not chosen and len(values) > max(most, sizes.sum() / 2):
@@ -126,8 +117,8 @@ def learn_classes(
             f"{place} holds {what}: it has {len(values)} different values in {sizes.sum()} rows",
             help="name the column of classes with --label",
         )
-    if splitting and not chosen and len(values) > 2:
-        _refuse_lone_labels(np.array(column.words), sizes, place)
+    if not chosen and len(values) > 2:
+        _refuse_lone_labels(column, splitting, positive, place)
     if chosen:
         order = [find_class(name, values, "--classes", place) for name in chosen]
         values = values[list(dict.fromkeys(order))]
@@ -171,15 +162,20 @@ def in_order(values: np.ndarray, column: Column, place: str) -> np.ndarray:
     return values[np.argsort(ranks, kind="stable")]
 
 
-def _refuse_lone_labels(names: np.ndarray, sizes: np.ndarray, place: str) -> None:
-    """Refuse labels that one row each has, beside two large classes. They are likely typos."""
-    if np.sum(sizes > 1) == 2 and sizes[sizes > 1].min() >= _FULL:
-        first, second = names[sizes > 1]
-        raise SvmError(
-            f"{place} has the classes {quoted(first)} and {quoted(second)}, "
-            f"and just one row of {listing(map(quoted, names[sizes == 1]))}",
-            help=f"mend that, or list the classes to keep, as in --classes {first},{second}",
-        )
+def _refuse_lone_labels(column: Column, splitting: bool, positive: object, place: str) -> None:
+    """Refuse labels that one row each has, where they are likely typos: a word among numbers, or
+    any beside two large classes that would be split into pairs with them."""
+    names, sizes = np.array(column.words), column.counts
+    lone = np.array([column.is_text and number(name) is None for name in names])
+    if splitting and np.sum(sizes > 1) == 2 and sizes[sizes > 1].min() >= _FULL:
+        lone = sizes == 1
+    elif sizes[lone].sum() != 1 or folded(names[lone][0]) == folded(spelling(positive)):
+        return
+    raise SvmError(
+        f"{place} has the classes {listing(map(quoted, names[~lone]))}, "
+        f"and just one row of {listing(map(quoted, names[lone]))}",
+        help=f"mend that, or list the classes to keep, as in --classes {','.join(names[~lone])}",
+    )
 
 
 def _refuse_marked_numbers(words: Sequence[str], place: str) -> None:
@@ -190,17 +186,4 @@ def _refuse_marked_numbers(words: Sequence[str], place: str) -> None:
             f"beside {listing(map(quoted, dict.fromkeys(marked.values())))}",
             help="write plain numbers: if a label means minus one, write it as -1; or if they "
             "are classes of their own, list all the classes with --classes",
-        )
-
-
-def _refuse_lone_word(
-    words: Sequence[str], sizes: np.ndarray, positive: object, place: str
-) -> None:
-    """Refuse a word in a single row among numbered classes, since it is likely a typo."""
-    odd = [k for k, word in enumerate(words) if number(word) is None]
-    is_lone = len(words) > 2 and sizes[odd].sum() == 1
-    if is_lone and folded(words[odd[0]]) != folded(spelling(positive)):
-        raise SvmError(
-            f"{place} holds numbers, but one row has {quoted(words[odd[0]])}",
-            help="mend that row, or list the classes to keep with --classes",
         )

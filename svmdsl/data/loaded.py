@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from svmdsl.data.cells import interpreted, number, spelling
+from svmdsl.data.cells import interpreted, number, rounded, spelling
+from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted
 
 
@@ -80,6 +81,15 @@ class Column:
     def counts(self) -> np.ndarray:
         """The number of rows that have each of the `words`."""
         return np.bincount(self.factors[1] + 1)[1:]
+
+    def exact_levels(self, place: str, kinds: str) -> np.ndarray:
+        """Give the distinct values, unless floating point may have merged some of these `kinds`."""
+        if rounded(levels := self.factors[0]):
+            raise SvmError(
+                f"{place} has numbers of over 15 digits in floating point, where {kinds} can merge",
+                help="give every row a whole number with no decimal point, or a word",
+            )
+        return levels
 
     def mapped(self, meaning: Callable[[str], float | None], gap: float = np.nan) -> np.ndarray:
         """Give each row the number that its cell's spelling means, or NaN if it means none. A

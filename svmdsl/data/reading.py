@@ -4,8 +4,8 @@ import gzip
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike, fspath
 from os.path import expanduser
@@ -108,8 +108,10 @@ def _read_file(source: str | PathLike[str], options: DataOptions) -> Loaded:
             return read_bundled(name)
         path, title = (None, "standard input") if name == "-" else (_locate(name).absolute(), name)
         progress.report(f"reading {title}")
-        with _stored(path, title) as stored:
-            loaded = _read_stored(DataFile(stored, title, options))
+        if path and path.is_file():
+            loaded = _read_stored(DataFile(path, title, options))
+        else:
+            loaded = _read_pipe(path, title, options)
         return replace(loaded, paths=(str(path or "/dev/stdin"),))
     except OSError as error:
         raise SvmError(f"cannot read {name}: {error.strerror or error}") from None
@@ -125,35 +127,30 @@ def _locate(name: str) -> Path:
         return path
     if name in samples():
         return sample_path(name)
-    if name and path.is_dir():
-        raise SvmError(f"{name} is a folder, not a data file", help="name a file inside it")
     if name and path.exists():
-        raise SvmError(f"{name} is not an ordinary file", help="save the data in a file first")
+        kind = "a folder" if path.is_dir() else "a device or a socket"
+        raise SvmError(f"{name} is {kind}, not a data file", help="name an ordinary file")
     raise SvmError(
         f"there is no data file or sample named {name!r}", help=suggest(name, samples(), "samples")
     )
 
 
-@contextmanager
-def _stored(path: Path | None, name: str) -> Iterator[Path]:
-    """Give an ordinary file, which can be read twice, for a path or else for standard input."""
-    if path and path.is_file():
-        yield path
-        return
+def _read_pipe(path: Path | None, name: str, options: DataOptions) -> Loaded:
+    """Read a named pipe, or else standard input, through a copy that can be read twice."""
     if not path and (sys.stdin is None or sys.stdin.isatty()):
         raise SvmError(
             "nothing is piped to standard input",
             help="pipe the data in, as in cat data.csv | svmdsl ..., or name its file",
         )
     with TemporaryDirectory(prefix="svmdsl-", ignore_cleanup_errors=True) as folder:
-        copy = Path(folder, "piped")
+        copy = DataFile(Path(folder, "piped"), name, options)
         source = path.open("rb") if path else nullcontext(sys.stdin.buffer)
-        with source as pipe, copy.open("wb") as stream:
+        with source as pipe, copy.path.open("wb") as stream:
             shutil.copyfileobj(pipe, stream)
-        if not copy.stat().st_size:
+        if not copy.start:
             fix = "check the command that feeds it; a pipe can be read only once"
             raise SvmError(f"{name} is empty", help=fix)
-        yield copy
+        return _read_stored(copy)
 
 
 def _read_stored(file: DataFile) -> Loaded:

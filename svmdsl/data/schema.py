@@ -13,8 +13,7 @@ from scipy.sparse import issparse
 from svmdsl import progress
 from svmdsl.data.arrays import Array, as_ndarray
 from svmdsl.data.binding import bind_new, bind_training
-from svmdsl.data.categories import encode_vector, learn_categories
-from svmdsl.data.features import Encoding, encode, hints
+from svmdsl.data.features import Encoding, encode, encode_vector, hints, learn_categories
 from svmdsl.data.gram import unrounded
 from svmdsl.data.labels import Classes, learn_classes
 from svmdsl.data.loaded import Column, Table

@@ -11,7 +11,6 @@ from scipy.sparse import load_npz
 from svmdsl.data.guards import check_packing, check_sparse_shape, check_values
 from svmdsl.data.loaded import Loaded
 from svmdsl.data.readers.file import DataFile
-from svmdsl.data.readers.workbook import read_workbook
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
 
@@ -33,6 +32,8 @@ def read_zip(file: DataFile) -> Loaded:
             check_packing(*sizes, file.name, fix)
             return Loaded(file.name, arrays=_arrays(archive, file))
     if "xl/workbook.xml" in members:
+        from svmdsl.data.readers.workbook import read_workbook
+
         check_packing(*sizes, file.name, "save the sheet as CSV")
         return read_workbook(file)
     if "content.xml" in members or "xl/workbook.bin" in members:

@@ -137,32 +137,23 @@ def _empty_rows(columns: Sequence[Column]) -> np.ndarray:
 
 
 def _refuse_summary_row(columns: Sequence[Column], rows: np.ndarray, name: str) -> None:
-    """Refuse a row that is called a total or a mean, or that adds up the rows above it."""
-    signs = [
-        f"row {rows[k]} has {quoted(column.values[k])} in {column.title}"
-        for column in columns
-        for k in range(max(1, len(rows) - (_LAST_ROWS if column is columns[0] else 1)), len(rows))
-        if _names_a_summary(column.values, k, leading=column is columns[0])
-    ]
-    if signs or _last_row_adds_up(columns):
-        sign = signs[0] if signs else "the last row adds up the rows above it"
+    """Refuse a row that is called a total or a mean, or that adds up the rows above it.
+
+    A word that other rows have too is a category. So is `average` outside the first column, or
+    where other words such as `good` and `poor` repeat.
+    """
+    sign = "the last row adds up the rows above it" if _last_row_adds_up(columns) else None
+    for column in columns:
+        cells, leading = column.values, column is columns[0]
+        for k in range(1, len(rows))[-_LAST_ROWS if leading else -1 :]:
+            if _SUMMARY.fullmatch(word := str(cells[k])) and np.count_nonzero(cells == word) == 1:
+                above = [cell for cell in cells[:k] if cell and cell.isalpha()]
+                if "total" in word.casefold() or (leading and len(set(above)) == len(above)):
+                    sign = f"row {rows[k]} has {quoted(word)} in {column.title}"
+    if sign:
         raise SvmError(
             f"{name}: {sign}, so it is a summary, not an example", help="delete that row"
         )
-
-
-def _names_a_summary(cells: np.ndarray, k: int, leading: bool) -> bool:
-    """Whether cell k calls its row a summary. A word that other rows have too is a category, and so
-    is `average` in a column where `good` and `poor` repeat."""
-    if not (isinstance(cell := cells[k], str) and _SUMMARY.fullmatch(cell)):
-        return False
-    sure = "total" in cell.casefold() or (leading and not _repeats(cells[:k]))
-    return sure and np.count_nonzero(cells == cell) == 1
-
-
-def _repeats(values: np.ndarray) -> bool:
-    words = [cell for cell in values.tolist() if isinstance(cell, str) and cell.isalpha()]
-    return len(set(words)) < len(words)
 
 
 def _last_row_adds_up(columns: Sequence[Column]) -> bool:

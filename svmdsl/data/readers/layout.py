@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -19,10 +18,11 @@ BLANKS = " "
 _SEPARATORS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=([\t;,|:~^ ])"?[;,]*\n?', re.IGNORECASE)
 _COMMENT = re.compile(r"#+(\s*$| +[^\s;,|])")
+_IN_QUOTES = re.compile(rf'(?<![^\t;,| \n])(("[^"]*")+|{QUOTED})')
 _WORD = re.compile(r"[^\W\d]{2}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?")
 _ORANGE_TYPES = {"d", "c", "s", "discrete", "continuous", "string", "time"}
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 class Record(NamedTuple):
@@ -51,7 +51,7 @@ class Layout:
         self.separator = declared[1] if declared else _separator(self.head)
         rows = list(self._records(self.head))
         self._refuse_non_table(rows)
-        usual = [row for row in rows if _has_number(row)] or rows
+        usual = [row for row in rows if any(map(_is_number, row.cells))] or rows
         self.fields = Counter(len(row.cells) for row in reversed(usual)).most_common(1)[0][0]
         self.width = max(row.reach for row in rows if len(row.cells) == self.fields)
         start = next((k for k, row in enumerate(rows) if not self._is_title(row)), 0)
@@ -152,7 +152,7 @@ class Layout:
         above, below = self.head[line - 1 : line + 1]
         if is_comment(above, self.separator):
             for row in self._records([above.lstrip("# ")]):
-                if len(row.cells) == len(first.cells) and not _has_number(row):
+                if len(row.cells) == len(first.cells) and not any(map(_is_number, row.cells)):
                     return Record(line, row.cells)
         elif titles and titles[-1].line == line:
             cells, in_quotes = titles[-1].cells, above[0] == below[0] == '"'
@@ -217,16 +217,20 @@ def requoted(line: str, separator: str) -> str:
 
 
 def _separator(head: Sequence[str]) -> str:
-    """Find the separator. The csv module is asked about the last lines, which are clear of any
-    title. If it cannot tell, single lines vote."""
-    lines = [line for line in head if line.strip() and not _COMMENT.match(line)]
-    last = lines[1:][-20:]
-    if any("," in line for line in last) and all(map(_has_only_decimal_commas, last)):
+    """Find the separator. It is a mark that occurs equally often in at least half of the last
+    lines, which are clear of any title. Of several, it is the one that leaves the most digits in
+    whole numeric cells, as a semicolon does beside decimal commas."""
+    text = _IN_QUOTES.sub("word", "".join(line for line in head if not _COMMENT.match(line)))
+    lines, scores = [line for line in text.split("\n") if line.strip()][-20:], {}
+    for mark in _SEPARATORS:
+        rows = [line.split(mark) for line in lines if mark in line]
+        if rows and 2 * max(Counter(map(len, rows)).values()) >= len(lines):
+            digits = sum(len(cell) for row in rows[-5:] for cell in row[:50] if _is_number(cell))
+            scores[mark] = digits, len(rows)
+    found, body = max(scores, key=scores.__getitem__, default=BLANKS), lines[1:] or lines
+    if found == "," and all(map(_has_only_decimal_commas, body)):
         return BLANKS
-    if not (found := _sniff(lines[-20:])):
-        votes = Counter(_sniff([line]) for line in lines[:: len(lines) // 15 + 1])
-        found = max(votes, key=lambda each: (votes[each], bool(each)), default=None)
-    return BLANKS if not found or (found == "\t" and _spaces_separate_too(last or lines)) else found
+    return BLANKS if found == "\t" and _spaces_separate_too(body) else found
 
 
 def _spaces_separate_too(lines: Sequence[str]) -> bool:
@@ -247,35 +251,23 @@ def _has_only_decimal_commas(line: str) -> bool:
     return "\t" not in line and len(words) > 1 and all(inside)
 
 
-def _sniff(lines: Sequence[str]) -> str | None:
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)  # a comma beside a semicolon is a decimal mark
-    with suppress(csv.Error):
-        return sniffer.sniff("".join(line[:2000] for line in lines), _SEPARATORS).delimiter
-    return None
-
-
-def _has_number(row: Record) -> bool:
-    return any(number(cell) is not None or number(cell, ",") is not None for cell in row.cells)
+def _is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark."""
+    return number(cell) is not None or number(cell, ",") is not None
 
 
 def _has_row_names(table: Sequence[Record], in_quotes: bool) -> bool:
     cells = [row.cells[0] for row in table]
     counting = cells == [str(k + 1) for k in range(len(cells))]
-    words = all(number(cell) is None and number(cell, ",") is None for cell in cells)
-    whole = all(cell.isdecimal() for cell in cells)
+    words, whole = not any(map(_is_number, cells)), all(map(str.isdecimal, cells))
     return len(set(cells)) == len(cells) > 2 and (counting or words or (in_quotes and whole))
 
 
 def _decimal_mark(cells: Iterable[str]) -> str:
     """Find the decimal mark. It is a comma only if the cells show that, which 1,234 does not."""
-    commas = points = 0
-    for cell in cells:
-        if "," in cell and number(cell, ",") is not None:
-            commas += not _MAYBE_THOUSANDS.fullmatch(cell)
-        elif "." in cell and number(cell) is not None:
-            points += not _MAYBE_THOUSANDS.fullmatch(cell.replace(".", ","))
-    return "," if commas > points else "."
+    marked = (cell for cell in cells if "," in cell or "." in cell)
+    commas = ["," in cell for cell in marked if _is_number(cell) and not _THOUSANDS.fullmatch(cell)]
+    return "," if 2 * sum(commas) > len(commas) else "."
 
 
 class _Contrast(NamedTuple):

@@ -5,8 +5,6 @@ it cannot. So each sheet's extent is found first. The size that a sheet states f
 wrong, and the cells' own addresses are searched instead.
 """
 
-from __future__ import annotations
-
 import csv
 import posixpath
 import re
@@ -16,8 +14,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
+
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from svmdsl.data.cells import as_text, find_chosen, number
 from svmdsl.data.loaded import Loaded, left_out
@@ -25,9 +25,6 @@ from svmdsl.data.readers.delimited import read_delimited
 from svmdsl.data.readers.file import DataFile
 from svmdsl.errors import SvmError
 from svmdsl.wording import count, listing, quoted
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet, CalamineWorkbook
 
 MAX_CELLS = 25_000_000
 
@@ -50,8 +47,6 @@ class _Extent(NamedTuple):
 
 
 def read_workbook(file: DataFile) -> Loaded:
-    from python_calamine import CalamineWorkbook
-
     with file.binary(".xlsx") as stream:
         extents, book = _extents(file.path), CalamineWorkbook.from_filelike(stream)
         title = _choose_sheet(book, extents, file)
@@ -77,9 +72,7 @@ def read_workbook(file: DataFile) -> Loaded:
 
 
 def _choose_sheet(book: CalamineWorkbook, extents: dict[str, _Extent], file: DataFile) -> str:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    sheets = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.name in extents]
     if file.options.sheet is not None:
         titles = [sheet.name for sheet in sheets]
         return titles[find_chosen(str(file.options.sheet), titles, "--sheet", file.name, "sheet")]
@@ -110,8 +103,6 @@ def _holds_table(book: CalamineWorkbook, title: str) -> bool:
 def _rows(sheet: CalamineSheet, changes: list[str]) -> Iterator[list[str]]:
     """Give every row from the first as text, so that a message's line is the sheet's row. At the
     end, add to `changes` a note of the cells that were not taken as they were stored."""
-    from python_calamine import CellError
-
     if sheet.start is None:
         return
     top, left = sheet.start
@@ -123,14 +114,11 @@ def _rows(sheet: CalamineSheet, changes: list[str]) -> Iterator[list[str]]:
     errors, merged = list[str](), 0
     stored: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
     for r, row in enumerate(islice(stored, top, None), top):
-        cells = [" ".join(as_text(cell).split()) for cell in row]
-        for k in (k for k, cell in enumerate(row) if isinstance(cell, CellError)):
-            cells[k] = "NA"
-            errors.append(_cell_name(r, left + k))
+        cells = ["NA" if type(c) is CellError else " ".join(as_text(c).split()) for c in row]
+        errors += [_cell_name(r, k) for k, c in enumerate(row, left) if type(c) is CellError]
         running = {k: merge for k, merge in running.items() if merge[1] >= r}
-        if any(cells):  # a title merged over several rows stays one line
-            for k, (shown, _) in running.items():
-                cells[k] = shown
+        if running and any(cells):  # a title merged over several rows stays one line
+            cells = [running[k][0] if k in running else cell for k, cell in enumerate(cells)]
             merged += len(running)
         running |= {k: (cells[k], last) for k, last in merges.get(r, ()) if 0 <= k < len(cells)}
         if len(cells) == 1:  # with no tab in the line, a comma or a space would split the cell
@@ -143,12 +131,13 @@ def _rows(sheet: CalamineSheet, changes: list[str]) -> Iterator[list[str]]:
 
 
 def _extents(path: Path) -> dict[str, _Extent]:
-    """Measure each sheet, by its title."""
+    """Measure each worksheet, by its title. A chart's sheet is not one."""
     with zipfile.ZipFile(path) as archive:
         if archive.testzip():
             raise zipfile.BadZipFile
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        targets = {link.attrib["Id"]: link.attrib["Target"] for link in links}
+        sheets = (link.attrib for link in links if link.attrib["Type"].endswith("/worksheet"))
+        targets = {link["Id"]: link["Target"] for link in sheets}
         members = {member.casefold(): member for member in archive.namelist()}
         book, extents = ElementTree.fromstring(archive.read("xl/workbook.xml")), {}
         for sheet in book.iterfind(".//{*}sheet"):
