@@ -101,10 +101,9 @@ class Fitter:
             folds = probability_folds(data, options.seed, groups, weights)
         if probability or data.schema.is_split:
             self.params, self.many = model.with_shared_defaults(data, self.params), True
-        known = tuple(name for name in metrics if not needs_probabilities([name], model.scores))
-        result = self._fit(data, test, known, ())
+        result = self._fit(data, test, metrics, ())
         if probability:
-            result = with_probabilities(result, self._fit_fold, folds, weights, metrics)
+            result = with_probabilities(result, self._fit_fold, folds, weights)
         return result.with_parts(model_warnings=model.warnings_on(data))
 
     def to_keep(self, result: Result) -> Result:
@@ -149,7 +148,7 @@ class Fitter:
         stage = Stage(form, inputs, data, self.solver, settings, self.many, self.options.fits)
         solution = solve_stage(stage, start)
         if starts is not None:
-            starts[place] = solution.next_start
+            starts[place] = solution.read(lambda: solution.next_start)
         if limit and not self.deadline:
             self.deadline = Deadline.after(limit - sum(solution.seconds.values()))
         self.held += solution.size

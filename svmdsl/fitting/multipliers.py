@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.language import Program
-from svmdsl.language.uses import uses
+from svmdsl.language.uses import decision_uses
 from svmdsl.problem import Answer, Problem, Rows, flatten
 from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.tolerances import RELATIVE
@@ -26,7 +26,7 @@ MOST_INTERCEPTS = 8
 
 def _intercepts(problem: Problem, program: Program) -> list[Rows]:
     """List the constraints that are not for each row, and whose duals the decision uses."""
-    needed = uses(program, program.decision) if program.decision else set()
+    needed = decision_uses(program)
     named = (rows for rows in problem.rows.values() if f"dual({rows.constraint})" in needed)
     return [rows for rows in named if program.row_axis not in rows.grid.axes]
 
@@ -67,8 +67,7 @@ def with_middle_multipliers(problem: Problem, answer: Answer, program: Program) 
 def margins_of_weights(problem: Problem, answer: Answer, program: Program) -> list[Margin]:
     """Find a dual's margins, from the variables that weigh the rows in its decision."""
     axis, x, duals, margins = program.row_axis, answer.x or {}, answer.duals or {}, []
-    needed = uses(program, program.decision) if program.decision else set()
-    needed |= {name for rows in _intercepts(problem, program) for name in rows.body.names}
+    needed = decision_uses(program).union(*(e.body.names for e in _intercepts(problem, program)))
     by_row = {name for name, rows in problem.rows.items() if axis in rows.grid.axes}
     shared = {name: each for name, each in duals.items() if name not in by_row}
     for name, block in problem.variables.items():

@@ -16,9 +16,12 @@ from svmdsl.problem import Array
 from svmdsl.results.calibration import Calibration
 from svmdsl.results.decisions import sample
 from svmdsl.results.metrics import places
-from svmdsl.results.named_metrics import needs_probabilities, with_unasked
+from svmdsl.results.named_metrics import needs_probabilities
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
+
+SolveFold = Callable[[Dataset, int], Result]
+"""Fits the model to the rows that a fold does not hold out, given that fold's number."""
 
 
 def check_probabilities(task: Task | None, data: Dataset) -> None:
@@ -34,15 +37,10 @@ def check_probabilities(task: Task | None, data: Dataset) -> None:
 
 
 def with_probabilities(
-    result: Result,
-    solve: Callable[[Dataset, int], Result],
-    folds: Sequence[Array],
-    weights: Array | None,
-    metrics: tuple[str, ...],
+    result: Result, solve: SolveFold, folds: Sequence[Array], weights: Array | None
 ) -> Result:
-    """Give the result probabilities, and score it by `metrics`. `solve` takes the rows that a fold
-    does not hold out, and the fold's number, and fits the same model to them."""
-    result, data = result.with_parts(metrics=metrics), result.data
+    """Give the result probabilities, which are learnt from the rows that `folds` hold out."""
+    data = result.data
     if not (result.solved and result.predictor and result.fit):
         return result
     predictor, labels = result.predictor, data.arrays[data.schema.request.target or ""]
@@ -74,9 +72,8 @@ def with_probabilities(
     weights = None if weights is None else weights[order]
     pooled = _pooled(decisions, np.array(shifts))
     calibration = Calibration.fit(sides, pooled, codes[order], weights)
-    names = with_unasked(metrics, data.schema)
-    predictor, fit = replace(predictor, calibration=calibration, metrics=names), result.fit
-    if needs_probabilities(metrics):
+    predictor, fit = replace(predictor, calibration=calibration), result.fit
+    if needs_probabilities(result.metrics):
         fit = fit.scored(predictor, data.arrays, result.test)
     notes = partial(_notes, predictor, data, result.test)
     return result.with_parts(predictor=predictor, fit=fit, seconds=seconds, fit_notes=notes)

@@ -276,7 +276,7 @@ def _by_method(
         if found.meets():
             model.check(optimum)
             status: Status = "optimal" if form.has_objective else "feasible"
-            return point(status=status, next_start=solver.start(optimum, start))
+            return point(status=status, next_start=partial(solver.start, optimum, start))
         if not deadline.passed and (reason := _rounding_limit(risk, found)):
             return unsolved(reason=reason)
         if start and not deadline.passed:

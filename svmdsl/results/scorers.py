@@ -33,7 +33,9 @@ class Answers(ClassifierMixin, BaseEstimator):
     def decision_function(self, _: Any) -> Array | None:
         return self.decisions
 
-    def predict_proba(self, _: Any) -> Array | None:
+    def predict_proba(self, _: Any) -> Array:
+        if self.probabilities is None:
+            raise SvmError("the fit has no probabilities")
         return self.probabilities
 
     def value(self, name: str, truth: Array, weights: Array | None) -> float:

@@ -61,7 +61,7 @@ class Solution(Outcome, ABC):
     """For `infeasible`: the multipliers that add the constraints up to a contradiction."""
     ray: Mapping[str, Any] | None = None
     """For `unbounded`: a direction in which the objective improves for ever."""
-    next_start: object = None
+    next_start: Lazy[object] = Lazy(None)
     """What a later solve of the same stage, with other parameters, may begin from. The start is
     small and can be pickled. None if there is nothing worth passing on."""
     grams: Sequence[Gram] = ()
