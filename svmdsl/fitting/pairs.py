@@ -94,9 +94,7 @@ def _solved(solve: SolvePart, data: Dataset, sides: Array) -> Iterator[Result]:
             return
 
 
-def _combined(
-    combine: Callable[[list[float]], float], parts: Sequence[Result], name: str
-) -> float | None:
+def _combined(combine: Callable[..., float], parts: Sequence[Result], name: str) -> float | None:
     """Combine the parts' values of one field. None unless every part has a value."""
     values = [getattr(each, name) for each in parts]
     return None if None in values else combine(values)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -30,12 +30,9 @@ from svmdsl.sklearn.metadata import WithMetadata, showing_sample_weight
 from svmdsl.sklearn.parameters import ModelName, loaded, with_gamma
 from svmdsl.wording import quoted
 
-_CLASSIFIES = "is a classifier", "use SvmClassifier"
-_TASKS: dict[str | None, tuple[str, str]] = {
-    "binary": _CLASSIFIES,
-    "multiclass": _CLASSIFIES,
-    "multilabel": _CLASSIFIES,
-    "regression": (
+_KINDS = {
+    "classifier": ("is a classifier", "use SvmClassifier"),
+    "regressor": (
         "is a regression",
         "use SvmRegressor, or declare the classes, as in: data y[n] in {-1, 1}",
     ),
@@ -44,9 +41,12 @@ _TASKS: dict[str | None, tuple[str, str]] = {
 }
 
 
-def _task(model: Model) -> str | None:
-    """Give the model's task. One with a score and no target, as in survival, is a regression."""
-    return "regression" if model.program.task == "outlier" and model.scores else model.program.task
+def _kind(model: Model) -> str | None:
+    """Name the kind of estimator that the model makes. One with a score and no target, as in
+    survival, makes a regressor."""
+    if (task := model.program.task) == "regression" or (task == "outlier" and model.scores):
+        return "regressor"
+    return task if task in ("outlier", None) else "classifier"
 
 
 def _arrays(request: Request) -> dict[str, Any]:
@@ -56,7 +56,6 @@ def _arrays(request: Request) -> dict[str, Any]:
 
 
 class _Estimator(WithMetadata):
-    _tasks: ClassVar[tuple[str, ...]]
     _result_: Result
 
     def __sklearn_tags__(self) -> Any:
@@ -74,8 +73,8 @@ class _Estimator(WithMetadata):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         model = self._checked()
-        if _task(model) not in self._tasks:
-            what, fix = _TASKS[_task(model)]
+        if _kind(model) != ("classifier" if isinstance(self, ClassifierMixin) else "regressor"):
+            what, fix = _KINDS[_kind(model)]
         elif model.request.matrix is None:
             what, fix = "has no matrix of features", "declare one, as in: data X[n, d]"
         else:
@@ -231,8 +230,6 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         The model's parameters as keywords, such as C=10. They override `params`.
     """
 
-    _tasks = ("binary", "multiclass", "multilabel")
-
     def __init__(
         self,
         /,
@@ -356,8 +353,6 @@ def _check_classes(model: Model, classes: Array) -> None:
 
 class SvmRegressor(RegressorMixin, _Estimator):
     """A regressor that solves a model. Its parameters are those of `SvmClassifier`."""
-
-    _tasks = ("regression",)
 
     @showing_sample_weight
     @estimator_errors()

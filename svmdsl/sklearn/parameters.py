@@ -116,13 +116,10 @@ class WithParameters(BaseEstimator):
         for name in self._arguments:
             kinds, wanted = _ARGUMENTS[name]
             if not isinstance(value := getattr(self, name), kinds):
-                raise SvmError(
-                    f"{name} must be {wanted}, and it is {value!r}",
-                    help=f"to set a model's own parameter of that name, write "
-                    f'params={{"{name}": {value}}}'
-                    if isinstance(value, Real)
-                    else None,
-                )
+                own = f'params={{"{name}": {value}}}'
+                fix = f"to set a model's own parameter of that name, write {own}"
+                message = f"{name} must be {wanted}, and it is {value!r}"
+                raise SvmError(message, help=fix if isinstance(value, Real) else None)
         return _load(self.model, self.kernel)
 
     def _set_values(self, model: Model) -> dict[str, Any]:

@@ -65,7 +65,14 @@ def unpack(path: str) -> tuple[dict[str, Any], dict[str, bytes]]:
         manifest = json.loads(members[MANIFEST])
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise _foreign(path)
-    _check_version(manifest.get("version"), path)
+    if type(version := manifest.get("version")) is not int or version < 1:
+        raise Damage("it has no version")
+    if version > VERSION:
+        raise SvmError(
+            f"{path} was saved by a newer svmdsl: its format is version {version}, "
+            f"and this one reads up to version {VERSION}",
+            help="upgrade svmdsl, or solve and save again with this one",
+        )
     if members.pop(CHECKSUMS, None) != _checksums(members):
         raise Damage("its content has changed since it was saved")
     return manifest, members
@@ -87,17 +94,6 @@ def _foreign(path: str) -> SvmError:
     """Make the error for a file that is not a fit. One of a known kind is refused as that."""
     refuse_other_kind(path, path, "a saved fit")
     return SvmError(f"{path} is not a saved fit", help=_HOW_TO_MAKE)
-
-
-def _check_version(version: object, path: str) -> None:
-    if type(version) is not int or version < 1:
-        raise Damage("it has no version")
-    if version > VERSION:
-        raise SvmError(
-            f"{path} was saved by a newer svmdsl: its format is version {version}, "
-            f"and this one reads up to version {VERSION}",
-            help="upgrade svmdsl, or solve and save again with this one",
-        )
 
 
 def _checksums(members: Mapping[str, bytes]) -> bytes:
