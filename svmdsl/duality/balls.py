@@ -19,31 +19,28 @@ from svmdsl.normal.terms import Entry, Sum, minus, scaled, single, times, total
 def add_ball(found: Lagrangian, piece: Piece, weight: Sum) -> bool:
     """Multiply a squared distance out, and add it to the Lagrangian. Return False, with nothing
     added, if the square is not a distance from a free centre that a free radius bounds."""
-    unknown = [term for term in piece.body if term.entry("primal")]
-    entry = unknown[0].entry("primal") if len(unknown) == 1 and not piece.guards else None
-    if entry is None or unknown[0] not in (*single(entry), *scaled(single(entry), -1)):
+    unknown, at = tuple(term for term in piece.body if term.unknown), piece.entry.indices
+    entry = unknown[0].primal if unknown else piece.entry
+    centre, own = found.variables.get(entry.name), entry.indices
+    if not centre or piece.guards or unknown not in (single(entry), scaled(single(entry), -1)):
         return False
-    centre, at, own = found.variables.get(entry.name), piece.entry.indices, entry.indices
-    if centre is None or not terms.runs_over(entry, own) or found.parts[entry.name]:
-        return False
-    rows = tuple(index for index in at if index not in own)
-    whole = total(weight, rows)
-    if not _is_free(found, centre, piece) or terms.free_indices(whole) or len(own) != 1:
+    whole = total(weight, rows := terms.others(at, own))
+    is_vector = len(own) == 1 and terms.runs_over(entry, own) and not terms.free_indices(whole)
+    if not (is_vector and _is_free(found, centre, piece)) or found.parts[entry.name]:
         return False
     for radius in found.variables.values():
         slope = found.slope(radius) if _is_free(found, radius) and not radius.at else ()
         priced = tuple(term for term in slope if term.entry("dual"))
         rate = priced[0].scale / whole[0].scale if priced else Fraction(0)
-        if rate and not minus(priced, scaled(whole, rate)):
-            level = scaled(minus(priced, slope), 1 / rate)
-            if found.signs.of(level) == POSITIVE:
-                break
+        level = scaled(minus(priced, slope), 1 / rate) if rate else ()
+        if not minus(priced, scaled(whole, rate)) and found.signs.of(level) == POSITIVE:
+            break
     else:
         return False
-    points = scaled(minus(piece.body, (unknown[0],)), -unknown[0].scale)
+    points = scaled(minus(piece.body, unknown), -unknown[0].scale)
     if points and rows and not trees.is_feature(own[0]):
-        name, mean = found.names.new("origin"), notation.array(points, own)
-        if mean is None:
+        name, ((mean,), loops) = found.names.new("origin"), notation.together([points], own)
+        if loops:
             return False
         found.lets.append(t.Let(name, t.Reduce("mean", mean, trees.loops(rows), None)))
         found.notes.append(f"{entry.name} is measured from {name}, so that no digits are lost.")

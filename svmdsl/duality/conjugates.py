@@ -21,9 +21,8 @@ from svmdsl.atoms.norm import ANY_NORM
 from svmdsl.atoms.quadratic import PRODUCT, ROOT, SQUARE
 from svmdsl.atoms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE, multiplied
 from svmdsl.duality import balls, forms, notation
-from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation
+from svmdsl.duality.lagrangian import ENDS, Lagrangian, Multiplier, Relation, Variable, refusal
 from svmdsl.duality.notation import scalar
-from svmdsl.duality.refusals import refusal
 from svmdsl.language import tree as t
 from svmdsl.language.spellings.applications import template
 from svmdsl.normal import terms, trees
@@ -47,10 +46,8 @@ def replace_pieces(found: Lagrangian) -> None:
         _require_convex(found, piece, weight, bool(strictly))
         if conjugate is None:
             (_add_square if is_square else forms.add_root)(found, piece, weight)
-        elif piece.other:
-            _add_perspective(found, piece, weight)
         else:
-            _add_conjugate(found, piece, weight)
+            (_add_perspective if piece.other else _add_conjugate)(found, piece, weight)
 
 
 def _conjugate(piece: Piece) -> Conjugate:
@@ -67,16 +64,18 @@ def _conjugate(piece: Piece) -> Conjugate:
 
 def _require_convex(found: Lagrangian, piece: Piece, weight: Sum, strictly: bool) -> None:
     """Refuse a piece whose weight may be negative, unless narrowing an input's domain prevents
-    that."""
-    if found.signs.secure(weight, strictly):
-        return
-    if 1 not in found.signs.of(weight):
-        fix = "minimise it or hold it below a bound; a concave term goes the other way round"
-        raise found.non_convex(piece.span, fix)
-    fix = "build its weight from params and data that are declared > 0"
-    if has(weight, "dual"):
-        fix = "give it a variable of its own, as in t >= e and t >= 0 for max(0, e)"
-    raise refusal("the declarations do not show that this term is convex", piece.span, fix)
+    that, or whose argument may lie where it is not convex."""
+    if not found.signs.secure(weight, strictly):
+        if 1 not in found.signs.of(weight):
+            fix = "minimise it or hold it below a bound; a concave term goes the other way round"
+            raise found.non_convex(piece.span, fix)
+        fix = "build its weight from params and data that are declared > 0"
+        if has(weight, "dual"):
+            fix = "give it a variable of its own, as in t >= e and t >= 0 for max(0, e)"
+        raise refusal("the declarations do not show that this term is convex", piece.span, fix)
+    if not found.pieces.is_in_domain(piece):
+        fix = "give its argument a variable of its own, and declare that >= 0"
+        raise refusal("this is convex only where its argument is not negative", piece.span, fix)
 
 
 def _multiplier(found: Lagrangian, piece: Piece, wanted: str, signed: bool) -> Multiplier:
@@ -101,11 +100,11 @@ def _lone(piece: Piece) -> terms.Entry | None:
     return lone if lone and terms.runs_over(lone, piece.entry.indices) else None
 
 
-def _whole_variable(found: Lagrangian, piece: Piece) -> bool:
-    """Whether the piece's body is a multiple of each entry of a variable that is not
-    semidefinite."""
+def _whole_variable(found: Lagrangian, piece: Piece) -> Variable | None:
+    """Return the variable, unless it is semidefinite, if the piece's body is a multiple of each of
+    its entries."""
     variable = found.variables.get(lone.name) if (lone := _lone(piece)) else None
-    return variable is not None and not variable.psd
+    return None if variable and variable.psd else variable
 
 
 def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
@@ -117,19 +116,16 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
             _add_conjugate(found, piece, weight)
         return
     if lone := _lone(piece):
-        rest = (body[0].multiple,)
-        folded = times(weight, times(rest, rest))
-        if _whole_variable(found, piece):
-            variable = found.variables[lone.name]
-            own = terms.placed(folded, terms.renaming(lone, variable.entry))
+        folded = times(weight, times((body[0].multiple,), (body[0].multiple,)))
+        if variable := _whole_variable(found, piece):
+            own = terms.moved(folded, lone, variable.entry)
             if found.signs.of(own := terms.given(own, variable.guards)) == POSITIVE:
                 variable.square = terms.collected(variable.square + own)
                 found.written[:0] = total(times(folded, single(lone, 2)), at)
                 return
         inner = found.pieces.get(lone.name)
         if inner and (inner.atom is ABS or inner.is_hinge):
-            body = inner.at(lone).body
-            weight, signed = folded, inner.is_hinge
+            body, weight, signed = inner.at(lone).body, folded, inner.is_hinge
     if piece.let and body is piece.body and found.signs.of(weight) == POSITIVE:
         name = found.names.new(piece.let, own=piece.let, replacing=True)
     else:
@@ -143,7 +139,6 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
 def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     """Add a piece's multiplier, with the domain and the cost that its conjugate gives."""
     conjugate, at, guards = _conjugate(piece), piece.entry.indices, piece.guards
-    _require_domain(found, piece, piece.body)
     if piece.atom.way(0) == "with size" and _is_rising(found, piece):
         conjugate, lone = replace(conjugate, lower=0), _lone(piece)
         if isinstance(piece.atom, Huber) and lone and (inner := found.pieces[lone.name]).is_hinge:
@@ -155,21 +150,20 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     if conjugate.upper == 0:
         found.signs.declare(name, multiplied(NEGATIVE, NOT_NEGATIVE))
     weight = terms.given(weight, new.guards)
-    ends = ("lower", ">=", conjugate.lower), ("upper", "<=", conjugate.upper)
-    for side, operator, given in ends:
-        end = None if given is None else Fraction(repr(given))
-        if end and has(weight, "dual"):
-            limit = scaled(weight, end)
-            found.require(Relation(f"{name}_{side}", own, operator, limit, new.at, new.guards))
+    for side, end in (1, conjugate.lower), (-1, conjugate.upper):
+        limit = scaled(weight, Fraction(repr(end))) if end else ()
+        if has(limit, "dual"):
+            row = Relation(own, ">=" if side == 1 else "<=", limit, new.at, new.guards)
+            found.require(f"{name}_{ENDS[side]}", row)
         elif end is not None:
-            setattr(new, side, scaled(weight, end) if end else ())
+            new.bounds[side] = limit
     if conjugate.sums_to_one:
         shared = total(own, piece.over, piece.among)
-        found.require(Relation(f"{name}_total", shared, "==", weight, at, guards))
+        found.require(f"{name}_total", Relation(shared, "==", weight, at, guards))
     if conjugate.dual_norm:
         u = notation.sliced(new.entry, piece.over)
         size = _filled(conjugate.dual_norm, u=u, p=piece.order or trees.number(2))
-        found.require(Relation(f"{name}_norm", size, "<=", weight, at, guards))
+        found.require(f"{name}_norm", Relation(size, "<=", weight, at, guards))
     found.add_product(own, piece.body, new.at, guards + piece.among)
     if conjugate.cost:
         cost = _cost(found, piece, conjugate, own, weight)
@@ -178,7 +172,7 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
         for room, sign in ((own, -1), (minus(weight, own), 1)):
             excess = trees.call("max", trees.number(0), scalar(scaled(piece.body, sign)))
             product = times(notation.bracketed(room, ()), single(excess))
-            found.slackness.append(Relation("", product, "==", (), at, guards))
+            found.slackness.append(Relation(product, "==", (), at, guards))
 
 
 def _cost(found: Lagrangian, piece: Piece, conjugate: Conjugate, own: Sum, weight: Sum) -> Sum:
@@ -202,25 +196,14 @@ def _cost(found: Lagrangian, piece: Piece, conjugate: Conjugate, own: Sum, weigh
 def _add_perspective(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     """Add f·g(e / f), with a multiplier for e and one for f. The second must be at least the
     conjugate of g at the first."""
-    is_square = piece.atom is QUADRATIC_OVER_LINEAR
-    _require_domain(found, piece, piece.other)
-    above = _multiplier(found, piece, "slope", is_square and _is_rising(found, piece))
+    is_rising = piece.atom is QUADRATIC_OVER_LINEAR and _is_rising(found, piece)
+    above = _multiplier(found, piece, "slope", signed=is_rising)
     below = _multiplier(found, piece, "rate", signed=True)
-    at, guards, own = above.at, piece.guards, single(above.entry)
+    at, guards, own, rate = above.at, piece.guards, single(above.entry), single(below.entry)
     least = _cost(found, piece, _conjugate(piece), own, terms.given(weight, guards))
-    found.require(
-        Relation(f"{below.entry.name}_least", least, "<=", single(below.entry), at, guards)
-    )
+    found.require(f"{below.entry.name}_least", Relation(least, "<=", rate, at, guards))
     found.add_product(own, piece.body, at, guards)
-    found.add_product(scaled(single(below.entry), -1), piece.other, at, guards)
-
-
-def _require_domain(found: Lagrangian, piece: Piece, argument: Sum) -> None:
-    """Refuse a piece that is convex only for an argument of 0 or more, if the argument may be
-    negative."""
-    if piece.atom.domain == "declared" and not found.signs.of(argument) <= NOT_NEGATIVE:
-        fix = "give its argument a variable of its own, and declare that >= 0"
-        raise refusal("this is convex only where its argument is not negative", piece.span, fix)
+    found.add_product(scaled(rate, -1), piece.other, at, guards)
 
 
 def _filled(text: str, **values: t.Expr) -> Sum:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from svmdsl.atoms.signs import ANY, NOT_NEGATIVE, POSITIVE
-from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.language.walk import literal
 from svmdsl.normal.signs import Signs, signs_in
@@ -14,7 +13,7 @@ from svmdsl.normal.trees import number
 class Domains(Signs):
     """The signs of a model's values, with the inputs that had to be declared not negative."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: t.Program) -> None:
         super().__init__(program)
         self.narrowed: dict[str, t.Data | t.Param] = {}
         """The declarations whose domains had to be made smaller."""

@@ -9,51 +9,38 @@ Where v has the coefficient c, which is affine in the multipliers:
   comes back as what the row lacks.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations
 
 from svmdsl.atoms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE
-from svmdsl.duality.double_sums import double_sum
-from svmdsl.duality.lagrangian import Guards, Lagrangian, Multiplier, Relation, Variable
-from svmdsl.duality.notation import picks_entries, scalar
+from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation, Variable
+from svmdsl.duality.notation import double_sum, picks_entries, scalar, together
 from svmdsl.language import tree as t
 from svmdsl.language.walk import literal
 from svmdsl.normal import terms, trees
-from svmdsl.normal.terms import Entry, Sum, minus, scaled, single, times, total
-from svmdsl.normal.trees import Ix
+from svmdsl.normal.terms import Entry, Sum, Term, minus, scaled, single, times, total
+from svmdsl.normal.trees import Guards, Ix
 
 
-@dataclass(frozen=True)
-class Recovery:
-    """How the dual gives a variable back. `clip` holds the value to a bound, by `max` or `min`."""
-
-    name: str
-    at: tuple[Ix, ...]
-    value: Sum
-    clip: tuple[str, Sum] | None = None
-    guards: Guards = ()
-    """The variable is 0 wherever one of these conditions fails."""
-
-
-@dataclass
 class Dual:
-    """What is left of a Lagrangian once the model's variables are gone."""
+    """What is left of a Lagrangian once it is minimised over each of the model's variables."""
 
-    lagrangian: Lagrangian
-    multipliers: dict[str, Multiplier]
-    relations: list[Relation]
-    value: Sum
-    """The Lagrangian's least value, without the squares."""
-    squares: list[tuple[Sum, Sum]] = field(default_factory=list)
-    """Each squared variable's part of that value: by its norm, and as the dual writes it."""
-    early: list[Recovery] = field(default_factory=list)
-    """The variables that the dual's objective uses."""
-    late: list[Recovery] = field(default_factory=list)
-    kernels: dict[str, str] = field(default_factory=dict)
-    """The function for the dot product of each feature map that a double sum uses."""
-    outcomes: dict[str, list[Relation]] = field(default_factory=dict)
-    """For each variable, the relations that follow from minimising over it."""
+    def __init__(self, found: Lagrangian) -> None:
+        self.lagrangian, self.relations = found, dict(found.relations)
+        self.multipliers = {n: replace(e) for n, e in found.multipliers.items()}
+        self.value: Sum = tuple(found.parts[""])
+        """The Lagrangian's least value, without the squares."""
+        self.norms: Sum = ()
+        """The squared variables' part of that value, written with their norms."""
+        self.squares: Sum = ()
+        """The same part as the dual writes it, with any double sums."""
+        self.early, self.late = list[t.Let](), list[t.Let]()
+        """The lets that give the variables back: those that the objective uses, and the others."""
+        self.kernels: dict[str, str] = {}
+        """The function for the dot product of each feature map that a double sum uses."""
+        self.outcomes: dict[str, list[Relation]] = {name: [] for name in found.variables}
+        """For each variable, the relations that follow from minimising over it."""
 
     def kernel(self, feature_map: str) -> str:
         """Return the name of the function for this feature map's dot product."""
@@ -64,30 +51,30 @@ class Dual:
 
 def eliminate(found: Lagrangian) -> Dual:
     """Minimise the Lagrangian over each of the model's variables in turn."""
-    multipliers = {name: replace(each) for name, each in found.multipliers.items()}
-    dual = Dual(found, multipliers, list(found.relations), tuple(found.parts[""]))
+    dual, slacks, shifted = Dual(found), dict[str, Multiplier](), list[t.Let]()
     free = [each for each in found.variables.values() if not each.bounds and not each.square]
-    slacks: dict[str, Multiplier] = {}
-    shifted: list[Recovery] = []
     for name, variable in found.variables.items():
         slope, at, guards = slope_of(found, variable), variable.at, variable.guards
-        if variable.square:
-            _solve_for(dual, variable, slope)
-            continue
         side, bound = next(iter(variable.bounds.items()), (0, ()))
         dual.value += total(times(bound, slope), at, guards)
-        if side and (multiplier := _fold(dual, variable, slope, side)):
+        if variable.square:
+            _solve_for(dual, variable, slope)
+        elif side and (multiplier := _fold(dual, variable, slope, side)):
             slacks[name] = multiplier
-            continue
-        title = f"{name}_price" if side else "balance" if len(free) == 1 else f"{name}_balance"
-        before = len(dual.relations)
-        value = _constrain(dual, title, variable.entry, slope, side, guards)
-        dual.outcomes[name] = dual.relations[before:]
-        value = _symmetric(value, at) if variable.psd else value
-        value = total(bound, (), guards) + value + variable.offset
-        (shifted if variable.offset else dual.late).append(Recovery(name, at, value))
+        else:
+            title = f"{name}_price" if side else "balance" if len(free) == 1 else f"{name}_balance"
+            value = _constrain(dual, title, variable.entry, slope, side)
+            value = total(bound, (), guards) + (_symmetric(value, at) if variable.psd else value)
+            lets = shifted if variable.offset else dual.late
+            lets.append(_let(name, value + variable.offset, at))
     dual.late += shifted + [_shortfall(found, name, slacks) for name in slacks]
     return dual
+
+
+def _let(name: str, value: Sum, at: tuple[Ix, ...]) -> t.Let:
+    """Write the let that gives a variable back."""
+    (body,), over = together([value], at)
+    return t.Let(name, terms.looped(body, over))
 
 
 def slope_of(found: Lagrangian, variable: Variable) -> Sum:
@@ -109,28 +96,28 @@ def _symmetric(value: Sum, at: tuple[Ix, ...]) -> Sum:
 def _solve_for(dual: Dual, variable: Variable, slope: Sum) -> None:
     """Put a squared variable at the value where its derivative is 0."""
     weight, at, name = variable.square, variable.at, variable.entry.name
+    origin, guards = variable.origin, variable.guards
     if len(weight) > 1 or not weight[0].is_plain:
         weight = single(scalar(weight))
     value = times(scaled(slope, Fraction(-1, 2)), (weight[0].inverse(),))
-    best = variable.origin + value
-    dual.outcomes[name] = [Relation("", single(variable.entry), "==", best, at, variable.guards)]
-    value = total(value, (), variable.guards)
+    dual.outcomes[name] = [Relation(single(variable.entry), "==", origin + value, at, guards)]
+    value = total(value, (), guards)
     simple = len(value) <= 1 and all(term.is_plain and len(term.factors) <= 3 for term in value)
     own = value if simple else variable.distance("dual")
     by_norm = written = total(times(scaled(weight, -1), times(own, own)), at)
     is_length = not simple and len(at) == 1 and not terms.free_indices(weight)
     if is_length and (pairs := double_sum(value, at[0], dual.kernel)):
         written, simple = times(scaled(weight, -1), pairs), True
-    dual.squares.append((by_norm, written))
-    (dual.late if simple else dual.early).append(Recovery(name, at, variable.origin + value))
+    dual.norms, dual.squares = dual.norms + by_norm, dual.squares + written
+    (dual.late if simple else dual.early).append(_let(name, origin + value, at))
 
 
 def _fold(dual: Dual, variable: Variable, slope: Sum, side: int) -> Multiplier | None:
     """Turn `side * slope >= 0` into a bound on a multiplier, if the variable is a slack of just
     that multiplier's row. Return the multiplier, or None if nothing was done."""
     found, name = dual.lagrangian, variable.entry.name
-    cost = tuple(term for term in slope if not term.entry("dual"))
     priced = tuple(term for term in slope if term.entry("dual"))
+    cost = terms.others(slope, priced)
     entry = priced[0].entry("dual") if len(priced) == 1 else None
     if entry is None or not terms.runs_over(entry, variable.at):
         return None
@@ -142,49 +129,47 @@ def _fold(dual: Dual, variable: Variable, slope: Sum, side: int) -> Multiplier |
     # Over pairs of rows, a constraint's dual is as sparse as its filter, and a let is not.
     if guards and (variable.bounds[side] or len(set(entry.shape)) < len(entry.shape)):
         return None
-    sign = found.signs.of(scaled((rate,), side))
-    if multiplier.row is None or not rate.is_plain or sign not in (POSITIVE, NEGATIVE):
+    end = sum(sign := found.signs.of(scaled((rate,), side)))
+    own = [term.primal for term in multiplier.row or () if term.unknown == name]
+    is_alone = len(own) == 1 and not found.has_piece(multiplier.row or ())
+    if not (is_alone and rate.is_plain and terms.runs_over(own[0], multiplier.at)):
         return None
-    unknowns = [each for term in multiplier.row if (each := term.entry("primal"))]
-    own = [each for each in unknowns if each.name == name]
-    if len(own) != 1 or any(each.name not in found.variables for each in unknowns):
+    if sign not in (POSITIVE, NEGATIVE) or end in multiplier.bounds or price == NEGATIVE:
         return None
-    end, operator = ("upper", "<=") if sign == NEGATIVE else ("lower", ">=")
-    is_taken = getattr(multiplier, end) is not None
-    if is_taken or not terms.runs_over(own[0], multiplier.at) or price == NEGATIVE:
-        return None
-    limit = terms.divided(scaled(cost, -1), (rate,))
-    dual.outcomes[name] = [Relation("", single(entry), operator, limit, variable.at, guards)]
-    setattr(multiplier, end, terms.placed(limit, terms.renaming(entry, multiplier.entry)))
+    limit, operator = terms.divided(scaled(cost, -1), (rate,)), ">=" if end == 1 else "<="
+    dual.outcomes[name] = [Relation(single(entry), operator, limit, variable.at, guards)]
+    multiplier.bounds = {**multiplier.bounds, end: terms.moved(limit, entry, multiplier.entry)}
     return multiplier
 
 
-def _shortfall(found: Lagrangian, name: str, slacks: dict[str, Multiplier]) -> Recovery:
-    """Return the value of a slack that just meets its row, with any other slack there at its bound.
+def _shortfall(found: Lagrangian, name: str, slacks: dict[str, Multiplier]) -> t.Let:
+    """Return the let of a slack that just meets its row, with any other slack there at its bound.
     `slacks` holds the multiplier of each slack's row."""
-    rest: Sum = ()
+    rest, test = list[Term](), trees.all_of(slacks[name].guards)
     for term in slacks[name].row or ():
-        entry = term.entry("primal")
-        if entry is None or entry.name not in slacks:
-            rest += (term,)
+        if (entry := term.primal).name not in slacks:
+            rest.append(term)
             continue
         slack = found.variables[entry.name]
         ((side, bound),) = slack.bounds.items()
-        bound = terms.placed(bound, terms.renaming(slack.entry, entry))
+        bound = terms.moved(bound, slack.entry, entry)
         if entry.name == name:
-            rate, at, clip = term.multiple, entry.indices, ("max" if side == 1 else "min", bound)
+            rate, at, clip, end = term.multiple, entry.indices, "max" if side == 1 else "min", bound
         else:
             rest += times((term.multiple,), bound)
-    value = terms.collected(terms.divided(scaled(rest, -1), (rate,)))
-    return Recovery(name, at, value, clip, slacks[name].guards)
+    rest.sort(key=lambda term: bool(term.unknown))
+    values = end, terms.collected(terms.divided(scaled(tuple(rest), -1), (rate,)))
+    sides, over = ([*map(scalar, values)], at) if test else together(values, at)
+    body = trees.call(clip, *sides)
+    body = t.Conditional(body, test, trees.number(0)) if test else body
+    return t.Let(name, terms.looped(body, over))
 
 
-def _constrain(
-    dual: Dual, title: str, variable: Entry, slope: Sum, side: int, within: Guards = ()
-) -> Sum:
+def _constrain(dual: Dual, title: str, variable: Entry, slope: Sum, side: int) -> Sum:
     """Require `side * slope >= 0`, or `slope == 0` if the side is 0. Return the variable's distance
     from its bound, which is the dual of the new constraint."""
     at, shape, found = variable.indices, variable.shape, dual.lagrangian
+    within = found.variables[variable.name].guards
     distance: Sum = ()
     if len(at) == 1 and isinstance(shape[0], int) and picks_entries(slope, at[0]) and not within:
         for place in range(1, shape[0] + 1):
@@ -198,7 +183,8 @@ def _constrain(
         name = found.names.new(f"{title}_{place}" if len(cases) > 1 else title)
         scale, left, right = _sides(case)
         operator = "==" if not side else ">=" if side * scale > 0 else "<="
-        dual.relations.append(Relation(name, left, operator, right, at, within + guards))
+        dual.relations[name] = Relation(left, operator, right, at, within + guards)
+        dual.outcomes[variable.name].append(dual.relations[name])
         distance += scaled(single(Entry(f"dual({name})", at, shape)), -scale * found.sense)
     return distance
 
@@ -217,16 +203,14 @@ def _sides(slope: Sum) -> tuple[Fraction, Sum, Sum]:
     return scale, left, minus(left, slope)
 
 
-def _cases(slope: Sum) -> list[tuple[tuple[t.Expr, ...], Sum]]:
+def _cases(slope: Sum) -> list[tuple[Guards, Sum]]:
     """Split the slope by its guards, if no two of them can hold together."""
-    cases: dict[tuple[t.Expr, ...], Sum] = {}
+    cases: dict[Guards, Sum] = {}
     for term in slope:
         outer = tuple(g for g in term.guards if not set(trees.indices_in(g)) & set(term.summed))
-        inner = tuple(guard for guard in term.guards if guard not in outer)
-        cases[outer] = (*cases.get(outer, ()), replace(term, guards=inner))
-    if all(any(_exclude(a, b) for a in x for b in y) for x, y in combinations(cases, 2)):
-        return list(cases.items())
-    return [((), slope)]
+        cases[outer] = cases.get(outer, ()) + terms.given((term,), outer)
+    is_split = all(any(_exclude(a, b) for a in x for b in y) for x, y in combinations(cases, 2))
+    return list(cases.items()) if is_split else [((), slope)]
 
 
 def _exclude(first: t.Expr, second: t.Expr) -> bool:
@@ -234,8 +218,6 @@ def _exclude(first: t.Expr, second: t.Expr) -> bool:
     if not isinstance(first, t.Compare) or not isinstance(second, t.Compare):
         return first == trees.opposite(second) or second == trees.opposite(first)
     if first.operator == second.operator == "==" and first.right == second.right:
-        one, other = literal(first.left), literal(second.left)
-        return one is not None and other is not None and one != other
-    holds = [{"==": "=", "!=": "<>"}.get(each.operator, each.operator) for each in (first, second)]
-    same = (first.left, first.right) == (second.left, second.right)
-    return same and not set(holds[0]) & set(holds[1])
+        return len({literal(first.left), literal(second.left)} - {None}) == 2
+    one, other = ({"!=": "<>"}.get(each.operator, each.operator) for each in (first, second))
+    return (first.left, first.right) == (second.left, second.right) and set(one).isdisjoint(other)

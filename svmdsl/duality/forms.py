@@ -14,18 +14,13 @@ from fractions import Fraction
 
 from svmdsl.atoms.quadratic import PRODUCT
 from svmdsl.atoms.signs import NOT_NEGATIVE
-from svmdsl.duality.lagrangian import Lagrangian, Relation
+from svmdsl.duality.lagrangian import Lagrangian, Relation, refusal
 from svmdsl.duality.notation import scalar
-from svmdsl.duality.refusals import refusal
-from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
 from svmdsl.normal.canonical import have_one_value
 from svmdsl.normal.pieces import Piece
-from svmdsl.normal.terms import Sum, Term, scaled, single, times, total
+from svmdsl.normal.terms import Sum, Term, others, scaled, single, times, total
 from svmdsl.normal.trees import Ix
-
-_Product = tuple[Term, Sum, Sum]
-"""A weight, whose sums run over the whole product, and two affine factors."""
 
 
 def add_form(found: Lagrangian, piece: Piece, uses: Sum) -> None:
@@ -42,8 +37,7 @@ def add_form(found: Lagrangian, piece: Piece, uses: Sum) -> None:
             fix = "hold it below a bound, or move it to the objective"
             raise refusal("the declarations do not show that this term is convex", piece.span, fix)
         outer = tuple(each for each in rest.guards if set(trees.indices_in(each)) <= set(at))
-        inner = tuple(each for each in rest.summed if each not in at)
-        rest = terms.given((replace(rest, summed=inner),), outer)[0]
+        rest = replace(rest, summed=others(rest.summed, at), guards=others(rest.guards, outer))
         gain, form = _tangent(found, piece, (rest,), at, single(price))
         cost = trees.join("/", scalar(form), scalar(single(price)))
         found.add(total(gain + scaled(single(cost), -1), at, outer))
@@ -54,7 +48,7 @@ def add_root(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     at, guards = piece.entry.indices, piece.guards
     gain, form = _tangent(found, piece, piece.body, at, None)
     size = single(trees.call("sqrt", scalar(form)))
-    found.require(Relation("slope_norm", size, "<=", terms.given(weight, guards), at, guards))
+    found.require("slope_norm", Relation(size, "<=", terms.given(weight, guards), at, guards))
     found.add(total(scaled(gain, Fraction(1, 2)), at, guards))
 
 
@@ -68,15 +62,14 @@ def _tangent(
     copies: dict[str, str] = {}
 
     def copy(term: Term) -> Sum:
-        entry = term.entry("primal")
-        if entry is None and one is not None:
+        if not term.unknown and one is not None:
             return times((term,), one)
         if (key := term.unknown) not in copies:
             own = found.variables[key].at if key else ()
             name = copies[key] = found.names.multiplier(f"{key}'" if key else "unit")
             found.multiplier(name, piece.quoted, at + own, signed=False)
             found.notes.append(f"{name} stands for {key or 1} in {piece.quoted}.")
-        new = replace(found.multipliers[copies[key]].entry, at=at + (entry.at if entry else ()))
+        new = replace(found.multipliers[copies[key]].entry, at=at + term.primal.at)
         return times((term.multiple,), single(new))
 
     gain: Sum = ()
@@ -92,18 +85,16 @@ def _tangent(
 def _mirrored(found: Lagrangian, term: Term) -> Term:
     """Return an equal term, in which a symmetric factor has the indices of the two unknowns
     exchanged. The two halves of a kernel's gradient are then like terms."""
-    own, copy = term.entry("primal"), term.entry("dual")
-    if not (own and copy and own.indices and copy.indices):
+    own, copy = term.primal, term.entry("dual")
+    if not (copy and own.indices and copy.indices):
         return term
-    i, j = own.indices[-1], copy.indices[-1]
-
-    def turned(base: t.Expr) -> t.Expr:
-        other = trees.substituted(base, {i.name: j, j.name: i})
-        if base in (own, copy) or not {i, j} <= set(trees.indices_in(base)):
-            return base
-        return other if have_one_value(found.program, base, other) else base
-
-    return replace(term, factors=tuple((turned(base), power) for base, power in term.factors))
+    i, j, factors = own.indices[-1], copy.indices[-1], []
+    for base, power in term.factors:
+        turned = trees.substituted(base, {i.name: j, j.name: i})
+        has_both = base not in (own, copy) and {i, j} <= set(trees.indices_in(base))
+        is_symmetric = has_both and have_one_value(found.program, base, turned)
+        factors.append((turned if is_symmetric else base, power))
+    return replace(term, factors=tuple(factors))
 
 
 def _copies_first(term: Term) -> Term:
@@ -112,8 +103,8 @@ def _copies_first(term: Term) -> Term:
     return replace(term, factors=tuple(order))
 
 
-def _product(found: Lagrangian, outer: Piece, term: Term) -> _Product:
-    """Split a term of a form into its weight and two affine factors."""
+def _product(found: Lagrangian, outer: Piece, term: Term) -> tuple[Term, Sum, Sum]:
+    """Split a term of a form into a weight, whose sums run over it all, and two affine factors."""
     piece, weight = found.pieces.of(term), term.multiple
     left, right = (piece.body, piece.other or piece.body) if piece else ((Term(),), (Term(),))
     if piece and piece.atom is PRODUCT:
@@ -127,17 +118,15 @@ def _product(found: Lagrangian, outer: Piece, term: Term) -> _Product:
 def _require_matrix(found: Lagrangian, piece: Piece, form: Sum) -> None:
     """Refuse a product that is no quadratic form with a matrix. Only the data can show that the
     matrix is semidefinite, so the dual states that as a premise."""
-    if terms.unknowns(piece.body) != terms.unknowns(piece.other) or found.has_piece(piece.body):
-        fix = "write a quadratic as a weighted sum of squares, as in norm(A @ x)^2"
-        raise refusal("this multiplies two different unknowns", piece.span, fix)
     factors = (base for term in form for base, _ in term.factors)
     known = (base for base in factors if getattr(base, "role", "known") == "known")
-    if not any(len(set(trees.indices_in(base))) > 1 for base in known):
-        fix = "write it as a sum of squares, or with a semidefinite matrix as in x @ Q @ x"
+    has_matrix = any(len(set(trees.indices_in(base))) > 1 for base in known)
+    is_square = terms.unknowns(piece.body) == terms.unknowns(piece.other)
+    if found.has_piece(piece.body) or not (has_matrix and is_square):
+        fix = "write a sum of squares as in norm(A @ x)^2, or a semidefinite form as in x @ Q @ x"
         raise refusal("this multiplies two different unknowns", piece.span, fix)
     if all(term.scale < 0 for term in form):
         fix = "minimise a quadratic form, or hold it below a bound"
         raise found.non_convex(piece.span, fix)
     premise = f"It holds only if the quadratic form with {piece.quoted} is semidefinite."
-    if premise not in found.premises:
-        found.premises.append(premise)
+    found.premises.append(premise)

@@ -7,48 +7,32 @@ for the square of a whole variable, which is kept since that variable can then b
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from svmdsl.atoms.signs import ANY, NOT_NEGATIVE
 from svmdsl.duality import notation
 from svmdsl.duality.domains import Domains
-from svmdsl.duality.refusals import refusal
 from svmdsl.errors import Span, SvmError
-from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
 from svmdsl.normal.names import Names
 from svmdsl.normal.pieces import Pieces
 from svmdsl.normal.terms import Entry, Sum, scaled, single, times, total
-from svmdsl.normal.trees import Ix
+from svmdsl.normal.trees import Guards, Ix
 
-Guards = tuple[t.Expr, ...]
-
-
-@dataclass
-class Multiplier:
-    """A variable of the dual. A bound of None is no bound, and an empty sum is 0."""
-
-    entry: Entry
-    purpose: str
-    """The constraint, bound or term that this is the multiplier of."""
-    lower: Sum | None = None
-    upper: Sum | None = None
-    guards: Guards = ()
-    """The multiplier is 0 wherever one of these conditions fails."""
-    row: Sum | None = None
-    """The body of the multiplier's row."""
-    psd: bool = False
-
-    @property
-    def at(self) -> tuple[Ix, ...]:
-        return self.entry.indices
+_FORMS = "a dual is derived for a convex model, built from functions whose conjugates are known"
+ENDS = {1: "lower", -1: "upper"}
+"""The name of each side on which a bound may lie."""
 
 
-@dataclass(frozen=True)
-class Relation:
+def refusal(what: str, span: Span, fix: str | None = None) -> SvmError:
+    """Return the error that says why a model has no dual, and what to do about it."""
+    return SvmError(f"cannot derive the dual: {what}", span, help=fix or _FORMS)
+
+
+class Relation(NamedTuple):
     """A relation that holds for each value of `at` that passes the guards."""
 
-    name: str
     left: Sum
     operator: str
     right: Sum
@@ -62,24 +46,40 @@ class Relation:
 
 
 @dataclass
-class Variable:
-    """A variable of the model."""
+class Unknown:
+    """A variable of the model or of its dual. It is 0 wherever one of its guards fails."""
 
     entry: Entry
+    bounds: dict[int, Sum]
+    """The bounds that have no multiplier: the lower under 1, and the upper under -1."""
     guards: Guards = ()
     psd: bool = False
-    bounds: dict[int, Sum] = field(default_factory=dict)
-    """The bounds that have no multiplier: the lower under 1, and the upper under -1."""
+
+    @property
+    def at(self) -> tuple[Ix, ...]:
+        return self.entry.indices
+
+
+@dataclass
+class Multiplier(Unknown):
+    """A variable of the dual."""
+
+    purpose: str = ""
+    """The constraint, bound or term that this is the multiplier of."""
+    row: Sum | None = None
+    """The body of the multiplier's row."""
+
+
+@dataclass
+class Variable(Unknown):
+    """A variable of the model."""
+
     square: Sum = ()
     """The weight of the variable's square."""
     origin: Sum = ()
     """The point from which the Lagrangian's terms measure the variable."""
     offset: Sum = ()
     """What must be added to the dual of the variable's equation to give the variable back."""
-
-    @property
-    def at(self) -> tuple[Ix, ...]:
-        return self.entry.indices
 
     def distance(self, role: str) -> Sum:
         """Return the variable less its origin. `role` says whether the model or the dual solves for
@@ -92,7 +92,7 @@ class Variable:
 class Lagrangian:
     """A model's Lagrangian, with all that its dual and its derivation are written from."""
 
-    program: Program
+    program: t.Program
     names: Names
     signs: Domains
     pieces: Pieces
@@ -108,7 +108,8 @@ class Lagrangian:
     """The whole Lagrangian as a lecture writes it, with a bracket beside each multiplier."""
     variables: dict[str, Variable] = field(default_factory=dict)
     multipliers: dict[str, Multiplier] = field(default_factory=dict)
-    relations: list[Relation] = field(default_factory=list)
+    relations: dict[str, Relation] = field(default_factory=dict)
+    """The constraints on the multipliers, by name."""
     slackness: list[Relation] = field(default_factory=list)
     """The products that are 0 at an optimum."""
     lets: list[t.Statement] = field(default_factory=list)
@@ -141,19 +142,18 @@ class Lagrangian:
         found = terms.coefficient(self.parts[variable.entry.name], variable.entry)
         return terms.given(found, variable.guards)
 
-    def require(self, relation: Relation) -> None:
-        """Add a constraint on the multipliers, under the first free name that is like its own."""
-        self.relations.append(replace(relation, name=self.names.new(relation.name)))
+    def require(self, name: str, relation: Relation) -> None:
+        """Add a constraint on the multipliers, under the first free name that is like this one."""
+        self.relations[self.names.new(name)] = relation
 
     def multiplier(
         self, name: str, purpose: str, at: tuple[Ix, ...], signed: bool, guards: Guards = ()
     ) -> Multiplier:
         """Declare a new multiplier, which is held at 0 or more if it is `signed`."""
-        entry = Entry(name, at, terms.shape_of(at), "dual")
-        new = Multiplier(entry, purpose, () if signed else None)
+        new = Multiplier(Entry(name, at, terms.shape_of(at), "dual"), {1: ()} if signed else {})
         new.guards = guards if at and not any(map(trees.is_feature, at)) else ()
+        new.purpose, self.multipliers[name] = purpose, new
         self.signs.declare(name, NOT_NEGATIVE if signed else ANY)
-        self.multipliers[name] = new
         return new
 
     def add_product(self, factor: Sum, body: Sum, at: tuple[Ix, ...], guards: Guards = ()) -> None:
@@ -173,13 +173,13 @@ class Lagrangian:
         new.row = body if guards == new.guards else None
         if guards != new.guards:
             left_out = (trees.opposite(trees.all_of(guards) or guards[0]),)
-            self.require(Relation(f"{new.entry.name}_unused", own, "==", (), at, left_out))
+            self.require(f"{new.entry.name}_unused", Relation(own, "==", (), at, left_out))
         elif all(map(_picks, guards)) and all(map(_is_safe_anywhere, body)):
             kept = ()
         self.add_product(scaled(own, -1), body, at, kept)
-        if new.lower is not None:
+        if 1 in new.bounds:
             product = times(own, shown or notation.bracketed(body, ()))
-            self.slackness.append(Relation("", product, "==", (), at, guards))
+            self.slackness.append(Relation(product, "==", (), at, guards))
 
 
 def _picks(test: t.Expr) -> bool:
@@ -188,18 +188,9 @@ def _picks(test: t.Expr) -> bool:
 
 
 def _is_safe_anywhere(term: terms.Term) -> bool:
-    """Whether the term has a value even in the rows that a filter leaves out."""
-
-    def is_position(index: t.Expr) -> bool:
-        if isinstance(index, t.Index) and isinstance(index.base, t.Name):
-            return all(isinstance(each, Ix) for each in index.indices)
-        return isinstance(index, Ix)
-
-    return not term.guards and all(
-        isinstance(base, Entry)
-        and power > 0
-        and base.array is None
-        and not base.name.startswith("#")
-        and all(map(is_position, base.at))
-        for base, power in term.factors
-    )
+    """Whether the term has a value even in the rows that a filter leaves out, as a product of
+    entries of named arrays has, at indices such as `j` and `y[i]`."""
+    entries = [e for e, power in term.factors if isinstance(e, Entry) and power > 0 and not e.array]
+    indices = (i for e in entries for index in e.at for i in getattr(index, "indices", [index]))
+    is_plain = len(entries) == len(term.factors) and not (term.guards or term.unknown[:1] == "#")
+    return is_plain and all(isinstance(each, Ix) for each in indices)

@@ -1,19 +1,20 @@
 """Sums of monomials back to expressions, with as few indices as reads well."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import chain
 
 from svmdsl.language import tree as t
 from svmdsl.language import walk
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.sums import add_up
 from svmdsl.normal import terms, trees
-from svmdsl.normal.terms import Entry, Factor, Sum, Term, length, product
-from svmdsl.normal.trees import Ix, call, join, number
+from svmdsl.normal.terms import Entry, Factor, Sum, Term, length, others, product, shape_of
+from svmdsl.normal.trees import Guards, Ix, call, join, number
 
 _Axes = tuple[Ix, ...]
-_Guards = tuple[t.Expr, ...]
 
 
 class _NeedsIndices(Exception):
@@ -30,23 +31,12 @@ def in_order(value: Sum) -> t.Expr:
     return trees.signed_sum([(term.scale > 0, _term(_counted(term), ())) for term in value])
 
 
-def array(value: Sum, out: _Axes) -> t.Expr | None:
-    """Write the value as an array over these indices, or return None if it needs them shown."""
-    if not set(out) <= set(terms.free_indices(value)):
-        return None
-    try:
-        return _sum(value, out)
-    except _NeedsIndices:
-        return None
-
-
 def bracketed(value: Sum, at: _Axes) -> Sum:
     """Return the value as one factor, which is a vector over the last of `at` if it can be."""
     if len(value) < 2:
         return value
-    if at and (vector := array(value, at[-1:])):
-        return terms.single(Entry("", at[-1:], terms.shape_of(at[-1:]), array=vector))
-    return terms.single(scalar(value))
+    (whole,), over = together([value], last := at[-1:])
+    return terms.single(whole if over == last else Entry("", last, shape_of(last), array=whole))
 
 
 def together(values: Sequence[Sum], at: _Axes, spread: bool = False) -> tuple[list[t.Expr], _Axes]:
@@ -58,17 +48,15 @@ def together(values: Sequence[Sum], at: _Axes, spread: bool = False) -> tuple[li
     used = {index for value in values for index in terms.free_indices(value)}
     for split in range(len(at)):
         if set(at[split:]) <= used or (spread and not used):
-            try:
+            with suppress(_NeedsIndices):
                 arrays = [_sum(value, at[split:]) for value in values]
-            except _NeedsIndices:
-                continue
-            if not any(map(_adds_columns, arrays)):
-                return arrays, at[:split]
+                if not any(map(_adds_columns, arrays)):
+                    return arrays, at[:split]
     return [scalar(value) for value in values], at
 
 
 def constraint(
-    values: Sequence[Sum], signs: Sequence[str], at: _Axes, guards: _Guards, as_arrays: bool = True
+    values: Sequence[Sum], signs: Sequence[str], at: _Axes, guards: Guards, as_arrays: bool = True
 ) -> t.Constraint:
     """Write the values with a sign between each two. A filter needs the indices to be shown, and
     a kernel's axis needs them hidden, whatever `as_arrays` says."""
@@ -77,6 +65,26 @@ def constraint(
     else:
         sides = [scalar(terms.collected(each)) for each in values]
     return t.Constraint(None, tuple(sides), tuple(signs), trees.loops(at), trees.all_of(guards))
+
+
+def double_sum(value: Sum, across: Ix, kernel: Callable[[str], str]) -> Sum | None:
+    """Write ‖Σ aᵢ·Xᵢ‖² as Σ Σ aᵢ·aⱼ·(Xᵢ @ Xⱼ), if the value is such a weighted sum of rows.
+    `kernel` gives the name of the function for a feature map's dot product."""
+    term, *more = _paired(value)
+    entries = (base for base, power in term.factors if isinstance(base, Entry) and power == 1)
+    row = next((e for e in entries if e.role == "known" and e.at[-1:] == (across,)), None)
+    is_one_sum = not more and len(term.summed) == 1 and term.indices.count(across) == 1
+    if not (row and is_one_sum and term.summed[0] in trees.indices_in(row)):
+        return None
+    first = replace(term, factors=(*term.without(row).factors, (row, 1)))
+    second = first.renewed()
+    *factors, (p, _), (q, _) = chain(*zip(first.factors, second.factors, strict=True))
+    p, q = sliced(p, (across,)), sliced(q, (across,))
+    dot = join("@", p, q)
+    if isinstance(p, t.Mapped) and isinstance(q, t.Mapped):
+        dot = t.Apply(kernel(p.function), (p.argument, q.argument))
+    square = Term(term.scale**2, (*factors, (dot, 1)), second.summed, second.guards)
+    return terms.total((square,), first.summed, first.guards)
 
 
 def _adds_columns(node: t.Expr) -> bool:
@@ -91,7 +99,7 @@ def _sum(value: Sum, out: _Axes) -> t.Expr:
     if len(out) == 1 and isinstance(size := out[0].axis, int) and picks_entries(value, out[0]):
         entries = [terms.placed(value, {out[0].name: number(each + 1)}) for each in range(size)]
         return t.ListOf(tuple(map(scalar, entries)))
-    parts = _grouped(paired(tuple(map(_counted, value))), out)
+    parts = _grouped(_paired(tuple(map(_counted, value))), out)
     return trees.signed_sum(sorted(parts, key=lambda part: not part[0]))
 
 
@@ -108,17 +116,13 @@ def _counted(term: Term) -> Term:
         match guard:
             case t.Compare("==", t.Number(value) as place, Ix(axis=int(size)) as index):
                 if index in term.summed and value in range(1, size + 1):
-                    rest = tuple(each for each in term.guards if each != guard)
-                    summed = tuple(each for each in term.summed if each != index)
-                    term = replace(term, summed=summed, guards=rest).at({index.name: place})
-    idle = [index for index in term.summed if index not in term.indices]
-    term = replace(term, summed=tuple(index for index in term.summed if index not in idle))
-    for index in idle:
-        (term,) = terms.times((length(index),), (term,))
+                    term = replace(term, guards=others(term.guards, [guard])).fixed(index, place)
+    for index in others(term.summed, term.indices):
+        (term,) = terms.times((length(index),), (term.fixed(index, index),))
     return term
 
 
-def paired(value: Sum) -> Sum:
+def _paired(value: Sum) -> Sum:
     """Merge the sums that differ only in their multiplier: `y @ a - y @ b` becomes `y @ (a -
     b)`."""
     found: dict[object, Term] = {}
@@ -144,12 +148,9 @@ def _grouped(value: Sum, out: _Axes) -> list[tuple[bool, t.Expr]]:
     * p + y * q` becomes `y * (p + q)`."""
     groups: dict[object, list[Term]] = {}
     for place, term in enumerate(value):
-        shared = (
-            base
-            for base, power in term.factors
-            if isinstance(base, Entry) and base.role == "known" and base.at and power == 1
-            if not term.guards and not set(trees.indices_in(base)) & set(term.summed)
-        )
+        known = (e for e, power in term.factors if isinstance(e, Entry) and power == 1)
+        arrays = (e for e in known if e.role == "known" and e.at and not term.guards)
+        shared = (e for e in arrays if set(trees.indices_in(e)).isdisjoint(term.summed))
         groups.setdefault(next(shared, place), []).append(term)
     parts = []
     for base, group in groups.items():
@@ -165,37 +166,30 @@ def _grouped(value: Sum, out: _Axes) -> list[tuple[bool, t.Expr]]:
 
 def _term(term: Term, out: _Axes) -> t.Expr:
     """Write a term without its sign, with as few loops as possible."""
-    pinned = {index for guard in term.guards for index in trees.indices_in(guard)}
-    for base, _ in term.factors:
-        pinned |= _pinned(base)
-    if pinned & set(out):
+    pinned = [index for guard in term.guards for index in trees.indices_in(guard)]
+    pinned += (index for base, _ in term.factors for index in _pinned(base))
+    if set(pinned) & set(out):
         raise _NeedsIndices
-    loose = [index for index in term.summed if index not in pinned]
-    for count in range(len(loose), 0, -1):
-        try:
-            return _written(term, out, tuple(loose[-count:]))
-        except _NeedsIndices:
-            continue
+    loose = others(term.summed, pinned)
+    for first in range(len(loose)):
+        with suppress(_NeedsIndices):
+            return _written(term, out, loose[first:])
     return _written(term, out, ())
 
 
-def _pinned(base: t.Expr) -> set[Ix]:
+def _pinned(base: t.Expr) -> list[Ix]:
     """Return the indices that a factor must show, because no slice of an array can stand for
     them."""
     if not isinstance(base, Entry):
-        return set(trees.indices_in(base))
-    return set(trees.indices_in(base.array) if base.array else ()) | {
-        each
-        for index, axis in zip(base.at, base.shape, strict=True)
-        if not (isinstance(index, Ix) and index.covers(axis) and base.at.count(index) == 1)
-        for each in trees.indices_in(index)
-    }
+        return trees.indices_in(base)
+    once = (pair for pair in zip(base.at, base.shape, strict=True) if base.at.count(pair[0]) == 1)
+    whole = [index for index, axis in once if isinstance(index, Ix) and index.covers(axis)]
+    return trees.indices_in(replace(base, at=others(base.at, whole)))
 
 
 def _written(term: Term, out: _Axes, hidden: _Axes) -> t.Expr:
     """Write a term with no loop for the summed indices that are `hidden`."""
-    shown = tuple(index for index in term.summed if index not in hidden)
-    factors = _contracted(term.factors, out, hidden)
+    shown, factors = others(term.summed, hidden), _contracted(term.factors, out, hidden)
     inner = tuple(guard for guard in term.guards if set(trees.indices_in(guard)) & set(shown))
     if shown:
         inside = [each for each in factors if set(trees.indices_in(each[0])) & set(shown)]
@@ -204,7 +198,7 @@ def _written(term: Term, out: _Axes, hidden: _Axes) -> t.Expr:
         factors.append((t.Reduce("sum", body, trees.loops(shown), test), 1))
     numbers = [(sliced(a, ()), p) for a, p in term.factors if _is_constant(a)]
     body = product(abs(term.scale), [each for each in factors if each not in numbers], numbers)
-    test = trees.all_of(tuple(guard for guard in term.guards if guard not in inner))
+    test = trees.all_of(others(term.guards, inner))
     return t.Conditional(body, test, number(0)) if test else body
 
 

@@ -2,42 +2,39 @@
 
 from dataclasses import replace
 
+from svmdsl.atoms.max import MAX
 from svmdsl.atoms.signs import NOT_NEGATIVE
 from svmdsl.duality import restating
 from svmdsl.duality.conjugates import replace_pieces
 from svmdsl.duality.domains import Domains
-from svmdsl.duality.hinges import Hinges
-from svmdsl.duality.lagrangian import Lagrangian, Variable
-from svmdsl.duality.refusals import refusal
+from svmdsl.duality.lagrangian import ENDS, Lagrangian, Variable, refusal
 from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
-from svmdsl.language.spellings.applications import application
 from svmdsl.normal import expanded, trees
 from svmdsl.normal.assumptions import assumptions
 from svmdsl.normal.expansion import Expander
 from svmdsl.normal.names import Names
+from svmdsl.normal.pieces import Piece, Pieces, listed
 from svmdsl.normal.problem import Relation
-from svmdsl.normal.terms import minus, scaled, single
+from svmdsl.normal.terms import Sum, has, minus, scaled, single
 
 
 def lagrangian(program: Program, greek: bool = False) -> Lagrangian:
     """Build the model's Lagrangian. With `greek`, the multipliers are Greek letters."""
-    _require_continuous(program)
-    _require_single_values(program)
+    _require_plain(program)
     program, premises = restating.made_convex(program)
-    program, norm = _norm_squared(program)
+    program, norm = restating.norm_squared(program)
     signs = Domains(program)
-    problem = expanded(program, expander=Expander(program, Hinges(signs)))
+    problem = expanded(program, expander=Expander(program, _Hinges(signs)))
     for each in problem.unread:
-        raise refusal(each.reason, each.span, each.error.help)
+        raise refusal(each.error.message, each.span, each.error.help)
     names = Names(program, greek)
     found = Lagrangian(program, names, signs, problem.pieces, problem.sense, norm, premises)
     found.assumed = assumptions(problem, for_dual=True)
     for name, own in problem.variables.items():
         if own.strict:
             raise refusal("this bound is strict", own.domain.span, "write >= or <=")
-        bounds = {side: e for side, e in ((1, own.lower), (-1, own.upper)) if e is not None}
-        found.variables[name] = Variable(own.entry, own.guards, own.psd, bounds)
+        found.variables[name] = Variable(own.entry, own.bounds, own.guards, own.psd)
     found.add(problem.objective)
     for relation in problem.relations:
         _add_relation(found, relation)
@@ -47,8 +44,32 @@ def lagrangian(program: Program, greek: bool = False) -> Lagrangian:
     return found
 
 
-def _require_continuous(program: Program) -> None:
-    """Refuse a model that is not one continuous problem with an objective."""
+class _Hinges(Pieces):
+    """A store that splits a `max` into hinges, by max(e, f) = f + max(0, e - f).
+
+    Where that would hide the sign of a piece in f, and for a log-sum-exp, the arguments become one
+    array.
+    """
+
+    def new(self, piece: Piece) -> Sum:
+        conjugate, choices = piece.atom.conjugate, piece.arguments
+        if not (conjugate and conjugate.sums_to_one and choices[1:]):
+            return super().new(piece)
+        best, *rest = sorted(choices, key=lambda e: (self.left_out(e) == e, not has(e, "primal")))
+        if piece.atom is not MAX or any(self.left_out(each) != each for each in rest):
+            index, sign = trees.fresh(len(choices)), piece.atom.sign([*map(self.signs.of, choices)])
+            array = listed([*choices], index)
+            found = super().new(replace(piece, arguments=(array,), over=(index,)))
+            self.signs.declare(next(reversed(self)), sign)
+            return found
+        for each in rest:
+            best = each + super().new(replace(piece, arguments=(minus(best, each), ())))
+        return best
+
+
+def _require_plain(program: Program) -> None:
+    """Refuse a model that is not one continuous problem with an objective, or that compares whole
+    arrays, which the dual's text could not tell from a comparison of entries."""
     for then in program.all(t.Then):
         fix = "put one problem in a file of its own, with what it needs from the others as data"
         raise refusal("the model has several problems", then.span, fix)
@@ -60,30 +81,11 @@ def _require_continuous(program: Program) -> None:
         first = next(iter(program.all(t.Constraint)), program.statements[-1])
         fix = "add `minimize 0`, and use >= or <= in every inequality"
         raise refusal("the model has no objective", first.span, fix)
-
-
-def _require_single_values(program: Program) -> None:
-    """Refuse a comparison of whole arrays, which the dual's text could not tell from one of
-    entries."""
     parts = program.all(t.Var) + program.all(t.Objective) + program.all(t.Constraint)
     for node in walk(*(trees.inlined(each, {}) for each in parts)):
         if isinstance(node, t.Compare) and node.is_whole:
             fix = "compare single values, as in norm(p - q) == 0"
             raise refusal("this condition compares whole arrays", node.span, fix)
-
-
-def _norm_squared(program: Program) -> tuple[Program, t.Expr | None]:
-    """If the model minimises a norm, put half its square in its place. Return the model, and that
-    norm."""
-    (goal,) = program.all(t.Objective)
-    value = trees.inlined(goal.value, {})
-    outer = application(value)
-    if not outer or not (outer.is_norm or outer.root_of == "argument") or goal.sense != "minimize":
-        return program, None
-    square = t.Binary("^", goal.value, trees.number(2), span=value.span)
-    half = replace(goal, value=trees.join("/", square, trees.number(2)))
-    statements = tuple(half if each is goal else each for each in program.statements)
-    return replace(program, statements=statements), goal.value
 
 
 def _add_relation(found: Lagrangian, relation: Relation) -> None:
@@ -125,7 +127,7 @@ def _add_bounds(found: Lagrangian, variable: Variable) -> None:
 
 def price_bound(found: Lagrangian, variable: Variable, side: int) -> str:
     """Move the lower (1) or upper (-1) bound into the Lagrangian. Return its multiplier's name."""
-    name, end = variable.entry.name, "lower" if side == 1 else "upper"
+    name, end = variable.entry.name, ENDS[side]
     own = found.names.multiplier(f"{name}_{end}")
     new = found.multiplier(own, f"the {end} bound on {name}", variable.at, True, variable.guards)
     body = scaled(minus(single(variable.entry), variable.bounds.pop(side)), side)

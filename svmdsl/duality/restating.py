@@ -8,30 +8,29 @@ square is replaced by that square.
 from dataclasses import replace
 from typing import Any
 
-from svmdsl.duality.refusals import refusal
+from svmdsl.duality.lagrangian import refusal
 from svmdsl.language import Program, parse, unparse
 from svmdsl.language import tree as t
+from svmdsl.language.spellings.applications import application
 from svmdsl.language.walk import mapped, walk
 from svmdsl.normal import in_squares, trees
-from svmdsl.normal.margins import Divided, divided_by_margin, spheres
+from svmdsl.normal.margins import GAIN, Divided, divided_by_margin, spheres
 from svmdsl.normal.names import Names
 from svmdsl.wording import listing
 
 
 def made_convex(program: Program) -> tuple[Program, list[str]]:
     """Return the model to take the dual of, and the sentences that tell how it was changed."""
-    is_strict = any(var.domain and var.domain.lower_strict for var in program.all(t.Var))
     if divided := divided_by_margin(program):
         held = program.constraints.get(divided.sphere.name or "")
-        if is_strict or held is None or held.operators == ("==",):
+        if _strict(program) or held is None or held.operators == ("==",):
             return _renamed(program, divided)
     program, notes = _in_squares(program)
-    changes: dict[int, t.Statement] = {}
-    found = list(spheres(program))
+    found, changes = list(spheres(program)), list[tuple[t.Statement, t.Statement]]()
     for sphere in found:
         if (row := program.constraints[sphere.name or ""]).operators == ("==",):
             operator = "<=" if row.sides[1] is sphere.size else ">="
-            changes[id(row)] = replace(row, operators=(operator,))
+            changes.append((row, replace(row, operators=(operator,))))
             text, bound = unparse(sphere.length), unparse(sphere.size)
             notes.append(
                 f"{text} == {bound} is not convex, so it was relaxed to {text} <= {bound} first."
@@ -39,12 +38,26 @@ def made_convex(program: Program) -> tuple[Program, list[str]]:
                 " the model's, and the solution is not the model's."
             )
     is_margin_model = found and program.all(t.Objective)[0].sense == "maximize"
-    for margin in program.all(t.Var):
-        if is_margin_model and margin.domain and margin.domain.lower_strict:
-            changes[id(margin)] = replace(margin, domain=replace(margin.domain, lower_strict=False))
-            notes.append(f"If {margin.name} comes out at its lower bound, the model is infeasible.")
-    statements = tuple(changes.get(id(each), each) for each in program.statements)
-    return replace(program, statements=statements), notes
+    for var, domain in _strict(program) if is_margin_model else ():
+        changes.append((var, replace(var, domain=replace(domain, lower_strict=False))))
+        notes.append(f"If {var.name} comes out at its lower bound, the model is infeasible.")
+    return trees.restated(program, changes), notes
+
+
+def _strict(program: Program) -> list[tuple[t.Var, t.Domain]]:
+    """List the variables that have a strict lower bound, with their domains."""
+    return [(e, e.domain) for e in program.all(t.Var) if e.domain and e.domain.lower_strict]
+
+
+def norm_squared(program: Program) -> tuple[Program, t.Expr | None]:
+    """If the model minimises a norm, put half its square in its place. Return the model, and that
+    norm."""
+    (goal,), two = program.all(t.Objective), trees.number(2)
+    outer = application(value := trees.inlined(goal.value, {}))
+    if not outer or not (outer.is_norm or outer.root_of == "argument") or goal.sense != "minimize":
+        return program, None
+    half = trees.join("/", t.Binary("^", goal.value, two, span=value.span), two)
+    return trees.restated(program, [(goal, replace(goal, value=half))]), goal.value
 
 
 def _renamed(program: Program, divided: Divided) -> tuple[Program, list[str]]:
@@ -58,11 +71,10 @@ def _renamed(program: Program, divided: Divided) -> tuple[Program, list[str]]:
             raise refusal(f"dividing by {margin} changes this multiplier", node.span, fix)
     new = {name: names.new(name) for name, power in divided.variables.items() if power}
     own_names = {name: row.name for name, row in program.constraints.items()}
-    own_names |= {divided.gain: names.new("margin")} if divided.gain else {}
+    own_names |= {} if divided.margin else {GAIN: names.new("margin")}
     rows = [replace(row, name=own_names[name]) for name, row in after.constraints.items()]
     length = _with_names(sphere.length, new)
-    ratio = trees.join("/", sphere.size, length)
-    width = ratio if sphere.power == 1 else trees.call("sqrt", ratio)
+    width = sphere.root(trees.join("/", sphere.size, length))
     lets = [t.Let(old, trees.join("*", t.Name(margin), t.Name(own))) for old, own in new.items()]
     problem = [*after.all(t.Var), t.Objective("minimize", sphere.length), *rows]
     after = _restated(program, problem, new, [t.Let(margin, width), *lets], f"divided by {margin}")

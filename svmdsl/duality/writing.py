@@ -6,10 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from svmdsl.duality import notation
-from svmdsl.duality.elimination import Dual, Recovery, eliminate
-from svmdsl.duality.lagrangian import Lagrangian, Multiplier
+from svmdsl.duality.elimination import Dual, eliminate
+from svmdsl.duality.lagrangian import Lagrangian, Multiplier, refusal
 from svmdsl.duality.pricing import lagrangian
-from svmdsl.duality.refusals import refusal
 from svmdsl.duality.restating import declarations
 from svmdsl.errors import SvmError
 from svmdsl.language import Program, parse, unparse, walk
@@ -26,11 +25,6 @@ def dual(program: Program, name: str, greek: bool = False) -> Program:
     return written(eliminate(lagrangian(program, greek)), name)
 
 
-def written(dual: Dual, name: str) -> Program:
-    """Write a dual as text, and return the checked program."""
-    return checked(_text(dual, name), f"dual of {name}")
-
-
 def checked(text: str, title: str) -> Program:
     """Parse text that was derived, and say so in any error."""
     try:
@@ -40,41 +34,36 @@ def checked(text: str, title: str) -> Program:
         raise SvmError(message, error.span, error.label, error.help) from None
 
 
-def _text(dual: Dual, name: str) -> str:
+def written(dual: Dual, title: str) -> Program:
+    """Write the dual of the model with this title as text, and return the checked program."""
     found, program = dual.lagrangian, dual.lagrangian.program
     if not dual.multipliers:
         fix = "with no constraint or bound to price, the dual is a constant: solve the model itself"
         raise refusal("it would have no variables", program.all(t.Objective)[0].span, fix)
-    reported = [
-        _reported(found, e) for e in declarations(program)[1] if e.name not in dual.multipliers
-    ]
-    unknowns = [
-        *(_declared(found, each) for each in dual.multipliers.values()),
-        *map(_recovered, dual.early),
-    ]
-    rows = [replace(each.written(), name=each.name) for each in dual.relations]
-    sense: Any = "maximize" if found.sense == 1 else "minimize"
-    value = objective(dual, tuple(term for _, each in dual.squares for term in each))
+    later = [each for each in declarations(program)[1] if each.name not in dual.multipliers]
+    unknowns = [_declared(found, each) for each in dual.multipliers.values()]
+    rows = [replace(each.written(), name=name) for name, each in dual.relations.items()]
+    value = objective(dual, dual.squares)
     if found.assumed:
-        value = trees.join(
-            "+", value, trees.join("*", trees.number(0), terms.written(found.assumed))
-        )
+        zero = trees.join("*", trees.number(0), terms.written(found.assumed))
+        value = trees.join("+", value, zero)
     sections = [
-        _heading(found, name),
+        _heading(found, title),
         inputs(dual),
-        _lines(found, unknowns),
-        _lines(found, [t.Objective(sense, value)]),
+        _lines(found, [*unknowns, *dual.early]),
+        _lines(found, [t.Objective("maximize" if found.sense == 1 else "minimize", value)]),
         ["subject to", *(f"  {line}" for line in _lines(found, rows))] if rows else [],
-        _lines(found, [*map(_recovered, dual.late)]) + reported,
+        _lines(found, dual.late) + [_reported(found, each) for each in later],
         [_reported(found, each) for each in (*program.all(t.Decision), *program.all(t.Score))],
     ]
-    return "\n\n".join("\n".join(section) for section in sections if section) + "\n"
+    text = "\n\n".join("\n".join(section) for section in sections if section)
+    return checked(text + "\n", f"dual of {title}")
 
 
 def premises(found: Lagrangian) -> list[str]:
     """Return the sentences that tell how the model was changed first, and what the dual rests
     on."""
-    notes = list(found.premises)
+    notes = list(dict.fromkeys(found.premises))
     if found.norm is not None:
         norm = unparse(found.norm)
         notes.append(
@@ -108,12 +97,8 @@ def inputs(dual: Dual) -> list[str]:
         if name := dual.kernels.get(kernel.name):
             points = (t.Mapped(kernel.name, t.Name(each.name)) for each in kernel.parameters)
             added.append(t.Function(name, kernel.parameters, trees.join("@", *points)))
-    return [_input(found, each) for each in declarations(program)[0]] + _lines(found, added)
-
-
-def _input(found: Lagrangian, statement: t.Declaration) -> str:
-    narrowed = found.signs.narrowed.get(statement.name)
-    return _aligned(unparse(narrowed)) if narrowed else statement.span.text
+    new = {name: _aligned(unparse(each)) for name, each in found.signs.narrowed.items()}
+    return [new.get(e.name, e.span.text) for e in declarations(program)[0]] + _lines(found, added)
 
 
 def _reported(found: Lagrangian, statement: t.Statement) -> str:
@@ -136,9 +121,7 @@ def _reported(found: Lagrangian, statement: t.Statement) -> str:
 def _declared(found: Lagrangian, multiplier: Multiplier) -> t.Var:
     """Return the declaration of a multiplier."""
 
-    def bound(value: terms.Sum | None) -> t.Expr | None:
-        if value is None:
-            return None
+    def bound(value: terms.Sum) -> t.Expr:
         (body,), over = notation.together([value], multiplier.at, spread=True)
         return terms.looped(body, over)
 
@@ -152,37 +135,24 @@ def _declared(found: Lagrangian, multiplier: Multiplier) -> t.Var:
         size = trees.call("max", trees.number(0), size)
         return t.Length(size, unparse(size))
 
-    domain = t.Domain(bound(multiplier.lower), bound(multiplier.upper), psd=multiplier.psd)
+    ends = {side: bound(value) for side, value in multiplier.bounds.items()}
+    domain = t.Domain(ends.get(1), ends.get(-1), psd=multiplier.psd)
     entry, test = multiplier.entry, trees.all_of(multiplier.guards)
     loops = trees.loops(multiplier.at) if test else ()
     return t.Var(entry.name, tuple(map(length, entry.shape)), domain, loops=loops, condition=test)
 
 
-def _recovered(recovery: Recovery) -> t.Statement:
-    """Return the let that gives one of the model's variables back."""
-    function, bound = recovery.clip or ("", ())
-    constant_first = tuple(sorted(recovery.value, key=lambda term: bool(term.entry("primal"))))
-    (value, limit), over = notation.together([constant_first, bound], recovery.at)
-    if test := trees.all_of(recovery.guards):
-        (value, limit), over = map(notation.scalar, (constant_first, bound)), recovery.at
-    body = trees.call(function, limit, value) if function else value
-    body = t.Conditional(body, test, trees.number(0)) if test else body
-    return t.Let(recovery.name, terms.looped(body, over))
-
-
 def objective(dual: Dual, squares: terms.Sum) -> t.Expr:
     """Write the dual's objective with these squares: last if it is maximised, and first if it is
     minimised."""
-
-    def is_square(term: terms.Term) -> bool:
-        return term in squares or (term.entry("dual"), 2) in term.factors
-
     sense = dual.lagrangian.sense
-    ordered = sorted(
-        terms.collected(tuple(_unfiltered(dual, term) for term in dual.value) + squares),
-        key=lambda term: (is_square(term) == (sense == 1), not term.entry("dual")),
-    )
-    return notation.scalar(terms.scaled(tuple(ordered), sense))
+
+    def place(term: terms.Term) -> tuple[bool, bool]:
+        is_square = term in squares or (term.entry("dual"), 2) in term.factors
+        return is_square == (sense == 1), not term.entry("dual")
+
+    value = terms.collected(tuple(_unfiltered(dual, term) for term in dual.value) + squares)
+    return notation.scalar(terms.scaled(tuple(sorted(value, key=place)), sense))
 
 
 def _unfiltered(dual: Dual, term: terms.Term) -> terms.Term:
@@ -196,22 +166,17 @@ def _unfiltered(dual: Dual, term: terms.Term) -> terms.Term:
 
 
 def _lines(found: Lagrangian, statements: Sequence[t.Statement]) -> list[str]:
-    _require_builtins(found.program, statements)
-    return [_aligned(unparse(found.names.spelled(each))) for each in statements]
-
-
-def _require_builtins(program: Program, statements: Sequence[t.Statement]) -> None:
-    """Refuse a model that hides a built-in function which these statements call."""
+    """Write new statements, or refuse a model that hides a built-in function which they call."""
     needed = {each.function for each in walk(*statements) if isinstance(each, t.Call | t.Reduce)}
-    for name, symbol in program.symbols.items():
+    for name, symbol in found.program.symbols.items():
         if name in needed or name == "dual":
             what = f"it needs the built-in `{name}`, which this hides"
             raise refusal(what, symbol.span, "give it another name")
+    return [_aligned(unparse(found.names.spelled(each))) for each in statements]
 
 
 def _aligned(line: str) -> str:
     """Pad a line's keyword as in the shipped models."""
     keyword, _, rest = line.partition(" ")
-    if keyword in ("minimize", "maximize"):
-        return f"{keyword}  {rest}"
-    return f"{keyword:<6} {rest}" if keyword in ("data", "param", "var", "let") else line
+    widths = {"minimize": 9, "maximize": 9, "data": 6, "param": 6, "var": 6, "let": 6}
+    return f"{keyword.ljust(widths.get(keyword, 0))} {rest}"

@@ -1,7 +1,7 @@
 """The normal form: a model as sums of indexed monomials, however it is spelt. It needs no data."""
 
-from svmdsl.normal.arrays import as_array
 from svmdsl.normal.margins import divided_by_margin
+from svmdsl.normal.pieces import as_array
 from svmdsl.normal.problem import expanded
 from svmdsl.normal.squares import in_squares
 

@@ -5,8 +5,8 @@ model as it is written has no value where s[i] is 0, or the arrays' lengths diff
 assumption is given here as a known term, whose evaluation fails just as the model's would.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from svmdsl.language import tree as t
@@ -21,14 +21,23 @@ from svmdsl.normal.trees import Ix
 def assumptions(problem: Expanded, for_dual: bool = False) -> Sum:
     """Return the terms that must have a value, and that the normal form may not show.
 
-    A dual has none of the model's variables, so it needs every doubtful index into one. The risk
-    form evaluates a divisor only beside what it divides, so it needs every doubtful divisor.
+    A dual has none of the model's variables, so it needs every doubtful index into one, and every
+    `max` that may be over nothing. The risk form evaluates a divisor only beside what it divides,
+    so it needs every doubtful divisor.
     """
     pairs = sorted(problem.paired, key=str)
     found = [terms.single(trees.join("@", *map(_zeros, each)))[0] for each in pairs]
-    shown = {(_blanked(base), power) for term in _terms(problem) for base, power in term.factors}
+    bounds = (end for each in problem.variables.values() for end in each.bounds.values())
+    arguments = (each for piece in problem.pieces.values() for each in piece.arguments)
+    every = chain(problem.objective, *(e.body for e in problem.relations), *bounds, *arguments)
+    shown = {(_blanked(base), power) for term in every for base, power in term.factors}
     bases, divisors = {base for base, _ in shown}, {base for base, power in shown if power < 0}
-    for base, power, guards in problem.pieces.factors:
+    factors = list(problem.pieces.factors)
+    for piece in (e for e in problem.pieces.values() if for_dual and e.atom.needs_entries):
+        if piece.among or any(min(problem.signs.of((terms.length(e),))) < 1 for e in piece.over):
+            largest = t.Reduce("max", ONE, trees.loops(piece.over), trees.all_of(piece.among))
+            factors.append((largest, 1, piece.guards))
+    for base, power, guards in factors:
         is_doubtful = _blanked(base) not in (divisors if power < 0 else bases)
         if power < 0:
             is_doubtful |= not for_dual
@@ -41,14 +50,6 @@ def assumptions(problem: Expanded, for_dual: bool = False) -> Sum:
             term = Term(factors=((base, power),), guards=guards)
             found.append(replace(term, summed=terms.free_indices((term,))).renewed())
     return terms.collected(found)
-
-
-def _terms(problem: Expanded) -> Iterator[Term]:
-    """Yield every term of the problem."""
-    bounds = (end or () for each in problem.variables.values() for end in (each.lower, each.upper))
-    arguments = (each for piece in problem.pieces.values() for each in piece.arguments)
-    for value in (problem.objective, *(e.body for e in problem.relations), *bounds, *arguments):
-        yield from value
 
 
 def _blanked(node: Any) -> Any:
@@ -69,10 +70,8 @@ def _is_in_range(problem: Expanded, entry: Entry) -> bool:
     """Whether the declarations show that each index of the entry lies on its axis."""
 
     def fits(index: t.Expr, axis: t.Axis) -> bool:
-        name = unindexed(index)
-        if isinstance(name, Ix) and name.covers(axis):
-            return True
-        if isinstance(name, t.Name) and name.symbol.positions == axis:
+        is_position = isinstance(name := unindexed(index), t.Name) and name.symbol.positions == axis
+        if is_position or (isinstance(name, Ix) and name.covers(axis)):
             return True
         first = last = index
         for own in trees.indices_in(index)[:1]:

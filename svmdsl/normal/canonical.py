@@ -7,20 +7,18 @@ with the same texts are the same model. Two with different texts may still be.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import reduce
 from itertools import chain, islice, permutations, product
-from typing import Any
+from typing import Any, NamedTuple
 
 from svmdsl.atoms.abs import ABS
 from svmdsl.atoms.max import MAX
 from svmdsl.atoms.norm import NORM
 from svmdsl.atoms.quadratic import PRODUCT, SQUARE
 from svmdsl.errors import Span, SvmError
-from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.language.checking.expressions import is_condition
 from svmdsl.language.entries import entry as entry_of
@@ -30,11 +28,11 @@ from svmdsl.language.walk import children, literal, mapped
 from svmdsl.normal import terms, trees
 from svmdsl.normal.expansion import Expander
 from svmdsl.normal.pieces import Piece, Pieces
-from svmdsl.normal.problem import Expanded, Relation, Variable, expanded
+from svmdsl.normal.problem import Expanded, Relation, expanded
 from svmdsl.normal.signs import Signs
 from svmdsl.normal.slacks import without_slacks
 from svmdsl.normal.terms import Entry, Sum, Term, single, times, total
-from svmdsl.normal.trees import Ix
+from svmdsl.normal.trees import Guards, Ix
 
 MOST_ORDERS = 24
 """How many ways of numbering the variables, or the indices of one sum, are tried."""
@@ -46,17 +44,14 @@ _Weights = dict[str, Fraction]
 """A sum, as the text of each term with its scale."""
 
 
-@dataclass(frozen=True, order=True)
-class Part:
+class Part(NamedTuple):
     """One part of a model as canonical text, with the place where the model says it."""
 
-    kind: str
-    """One of data, variable, bound, objective, constraint and decision."""
     text: str
-    span: Span = field(compare=False)
+    span: Span
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Canonical:
     """A model's description. Two are equal only if their models have the same fits, for all data
     and parameters."""
@@ -70,13 +65,14 @@ class Canonical:
         return sorted(lacking, key=lambda each: each.span.start)
 
 
-def canonical(program: Program, names: Mapping[str, str] | None = None) -> Canonical | None:
+def canonical(program: t.Program, names: Mapping[str, str] | None = None) -> Canonical | None:
     """Return the model's description, or None if part of the model cannot be expanded.
 
     Data and params go by their own names, or by those that `names` gives them. Scores and the
     defaults of params are left out.
     """
-    problems = [expanded(program, place) for place in range(len(program.stages))]
+    expander = Expander(program, Pieces(Signs(program)))
+    problems = [expanded(program, place, expander) for place in range(len(program.stages))]
     if any(each.unread for each in problems):
         return None
     kept = uses(program, program.decision) if program.decision else set()
@@ -84,13 +80,12 @@ def canonical(program: Program, names: Mapping[str, str] | None = None) -> Canon
         kept = set(program.symbols)
     writer = _Writer(program, names or {}, [without_slacks(each, kept) for each in problems])
     found = (tuple(writer.parts(labels)) for labels in islice(writer.numberings(), MOST_ORDERS))
-    described = (Canonical(tuple(sorted(e.text for e in parts)), parts) for parts in found)
     with suppress(SvmError):
-        return min(described, key=lambda each: each.texts)
+        return min(Canonical(tuple(sorted(e.text for e in parts)), parts) for parts in found)
     return None
 
 
-def have_one_value(program: Program, first: t.Expr, second: t.Expr) -> bool:
+def have_one_value(program: t.Program, first: t.Expr, second: t.Expr) -> bool:
     """Whether two known factors of a term can be seen to be equal at all their indices."""
     writer = _Writer(program, {}, [])
     scope = tuple(each.name for each in trees.indices_in(first) + trees.indices_in(second))
@@ -134,13 +129,10 @@ def _as_known(node: Any) -> Any:
     return node
 
 
-def _text(weights: _Weights, scale: Fraction | int = 1) -> str:
-    return " + ".join(f"{weights[term] * scale} {term}" for term in sorted(weights))
-
-
-def _either_sign(weights: _Weights, scale: Fraction | int = 1) -> str:
-    """Return one text for a sum and its negative."""
-    return min(_text(weights, scale), _text(weights, -scale))
+def _text(weights: _Weights, unit: Fraction | int = 1, is_even: bool = False) -> str:
+    """Write a sum in these units. With `is_even`, the sum and its negative have one text."""
+    texts = (f"{weights[term] / unit} {term}" for term in sorted(weights))
+    return min(" + ".join(texts), _text(weights, -unit)) if is_even else " + ".join(texts)
 
 
 def _unit(*sums: _Weights) -> Fraction:
@@ -151,10 +143,10 @@ def _unit(*sums: _Weights) -> Fraction:
 class _Writer:
     """Writes the parts of one model as canonical text."""
 
-    def __init__(self, program: Program, names: Mapping[str, str], problems: list[Expanded]):
+    def __init__(self, program: t.Program, names: Mapping[str, str], problems: list[Expanded]):
         self._program, self._problems = program, problems
         self._known = _KnownExpander(program, Pieces(Signs(program)))
-        self._pieces = self._known.pieces
+        self._pieces = problems[0].pieces if problems else self._known.pieces
         self._data = sorted(program.all(t.Data), key=lambda each: names.get(each.name, each.name))
         inputs: list[t.Data | t.Param] = [*self._data, *program.all(t.Param)]
         self._names = {each.name: repr(names.get(each.name, each.name)) for each in inputs}
@@ -184,92 +176,49 @@ class _Writer:
             kind = domain.members, domain.missing, self._names.get(domain.classes or "")
             value = data.value and self._array(trees.inlined(data.value, {}), ())
             text = f"{self._names[data.name]}{[*map(self._axis, data.axes)]} {kind} {value}"
-            yield Part("data", text, data.span)
+            yield Part(text, data.span)
         for kernel in program.all(t.Kernel):
-            text = self._function(kernel.parameters, kernel.body)
-            yield Part("data", f"{self._names[kernel.name]} {text}", kernel.span)
+            yield Part(f"{self._names[kernel.name]} {self._function(kernel)}", kernel.span)
         for place, (stage, problem) in enumerate(zip(program.stages, self._problems, strict=True)):
-            self._pieces = problem.pieces
-            for name, variable in problem.variables.items():
-                yield Part("variable", self._variable(variable), program.symbols[name].span)
+            for name, v in problem.variables.items():
+                head = self._entered(v.at, v.guards, ())[1], v.integer, v.domain.members, v.psd
+                yield Part(f"{self._names[name]} {head}", program.symbols[name].span)
             if stage.objective:
                 text = f"minimise{place} {_text(self.sum(problem.objective, ()))}"
-                yield Part("objective", text, stage.objective.span)
+                yield Part(text, stage.objective.span)
             for row in problem.relations:
-                text = f"{place} {self._relation(row)}"
-                yield Part("constraint" if row.name else "bound", text, row.span)
+                orders = islice(permutations(row.at), MOST_ORDERS)
+                yield Part(f"{place} {min(self._relation(row, at) for at in orders)}", row.span)
         if decision := program.decision:
             roles = [program.target, program.label_matrix, program.matrix and program.matrix.name]
-            roles += [each.name for each in decision.further]
-            given = [self._names.get(each or "") for each in roles]
-            text = self._function(decision.parameters, decision.body)
-            yield Part("decision", f"decision {program.task} {given} {text}", decision.span)
+            given = [self._names.get(e or "") for e in roles + [e.name for e in decision.further]]
+            yield Part(f"decision {program.task} {given} {self._function(decision)}", decision.span)
 
-    def _function(self, parameters: Iterable[t.Parameter], body: t.Expr) -> str:
+    def _function(self, function: t.Kernel | t.Decision) -> str:
         local = {}
-        for place, each in enumerate(parameters):
+        for place, each in enumerate(function.parameters):
             own = replace(each.symbol, name=f"argument {place}")
             local[each.symbol] = t.Name(own.name, symbol=own, axes=own.axes)
-        return self._array(_as_known(trees.inlined(body, local)), ())
+        return self._array(_as_known(trees.inlined(function.body, local)), ())
 
-    def _variable(self, variable: Variable) -> str:
-        _, head = self._entered(variable.at, variable.guards, ())
-        domain = variable.domain
-        kind = domain.integer, domain.members, domain.psd
-        return f"{self._names[variable.entry.name]} {head} {kind}"
+    def _relation(self, row: Relation, at: tuple[Ix, ...], is_exact: bool = False) -> str:
+        """Write a relation with its indices in this order. Unless `is_exact`, the text is that of
+        every relation with the same solutions that is a multiple of it."""
+        scope, head = self._entered(at, row.guards, ())
+        weights, is_even = self.sum(row.body, scope), row.operator == "=="
+        text = _text(weights) if is_exact else _text(weights, _unit(weights), is_even)
+        return f"{head}: {text} {row.operator} 0"
 
-    def _relation(self, row: Relation) -> str:
-        """Write a relation, divided by its largest scale, in the order of indices that gives the
-        first text."""
-
-        def written(at: tuple[Ix, ...]) -> str:
-            scope, head = self._entered(at, row.guards, ())
-            weights = self.sum(row.body, scope)
-            write = _either_sign if row.operator == "==" else _text
-            return f"{head}: {write(weights, 1 / _unit(weights))} {row.operator} 0"
-
-        return min(map(written, islice(permutations(row.at), MOST_ORDERS)))
-
-    def _dual(self, name: str) -> str:
-        """Write `dual(name)`, which depends on the constraint's scale, sides and order of axes, and
-        on the objective's sense."""
-        outer = self._pieces
-        for problem in self._problems:
-            for row in (each for each in problem.relations if each.name == name):
-                self._pieces = problem.pieces
-                scope, head = self._entered(row.at, row.guards, ())
-                text = f"dual({head}: {_text(self.sum(row.body, scope))} {row.operator}"
-                text += f" {row.flipped} {problem.sense})"
-        self._pieces = outer
-        return text
-
-    def _entered(
-        self, indices: tuple[Ix, ...], guards: tuple[t.Expr, ...], scope: _Scope
-    ) -> tuple[_Scope, str]:
+    def _entered(self, at: tuple[Ix, ...], tests: Guards, scope: _Scope) -> tuple[_Scope, str]:
         """Return the scope inside these indices, and a text for their axes and their filter."""
-        scope = (*scope, *(each.name for each in indices))
-        tests = sorted({text for guard in guards for text in self._tests(guard, scope)})
-        axes = [self._axis(each.axis) for each in indices]
-        return scope, f"for({', '.join(axes)}) if({', '.join(tests)})"
+        scope, axes = (*scope, *(each.name for each in at)), [self._axis(e.axis) for e in at]
+        texts = sorted({self._node(each, scope) for each in tests})
+        return scope, f"for({', '.join(axes)}) if({', '.join(texts)})"
 
     def _axis(self, axis: t.Axis | None) -> str:
         if isinstance(axis, t.Length):
             return self._array(trees.inlined(axis.value, {}), ())
         return self._names.get(str(axis), str(axis))
-
-    def _tests(self, test: t.Expr, scope: _Scope) -> list[str]:
-        """Split a condition at each `and`, and write each part."""
-        match test:
-            case t.Name() | t.Apply() if test.symbol.body and not test.axes:
-                return self._tests(trees.definition(test), scope)
-            case t.Logical("and", left, right) if not test.axes:
-                return self._tests(left, scope) + self._tests(right, scope)
-            case t.Compare(operator, left, right) if not (left.axes or right.axes):
-                left, right = (right, left) if "<" in operator else (left, right)
-                gap = self.sum(self._known.expand(trees.join("-", left, right)), scope)
-                write = _either_sign if operator in ("==", "!=") else _text
-                return [f"({write(gap)} {operator.replace('<', '>')} 0)"]
-        return [self._node(test, scope)]
 
     def sum(self, value: Sum, scope: _Scope) -> _Weights:
         """Multiply a sum out, and return the scale of each term under the term's text."""
@@ -281,19 +230,14 @@ class _Writer:
         return {text: scale for text, scale in weights.items() if scale}
 
     def _multiplied_out(self, term: Term) -> Sum:
-        """Expand a term's known factors, as far as `MOST_TERMS` allows."""
-        found: Sum = (replace(term, factors=()),)
-        for base, power in term.factors:
-            own = single(base, power)
-            if getattr(base, "role", "known") == "known":
-                node = terms.named(base) if isinstance(base, Entry) else base
-                inner = terms.collected(self._known.expand(node))
-                if power < 0 and len(inner) == 1 and inner[0].is_plain:
-                    inner, power = (inner[0].inverse(),), -power
-                if power > 0 and len(found) * len(inner) ** power <= MOST_TERMS:
-                    own = reduce(times, [inner] * power)
-            found = times(found, own)
-        return found
+        """Expand a term's known factors, as far as `MOST_TERMS` allows, and write out a piece that
+        is the largest of just one sum, as a slack is."""
+        entry, piece, known = term.entry("primal"), self._pieces.of(term), term.multiple.factors
+        found = self._known.expand(terms.written((Term(factors=known),)))
+        found = times((replace(term, factors=()),), found)
+        if piece and piece.lines == (piece.body,) and not piece.over:
+            return tuple(e for own in times(found, piece.body) for e in self._multiplied_out(own))
+        return times(found, single(entry)) if entry else found
 
     def _term(self, term: Term, scope: _Scope) -> tuple[str, Fraction]:
         scope, head = self._entered(term.summed, term.guards, scope)
@@ -315,7 +259,7 @@ class _Writer:
         degree = 2 if atom in (SQUARE, PRODUCT) else 1 if atom in (MAX, NORM) else 0
         unit = _unit(*sums) if degree else Fraction(1)
         is_even = atom.way(0) == "with size" and not atom.domain
-        texts = [(_either_sign if is_even else _text)(each, 1 / unit) for each in sums]
+        texts = [_text(each, unit, is_even) for each in sums]
         texts = sorted(set(texts)) if atom is MAX else sorted(texts) if atom is PRODUCT else texts
         settings = {key: e for key, e in vars(atom).items() if isinstance(e, float | int)}
         order = piece.order and self._array(piece.order, scope)
@@ -325,8 +269,7 @@ class _Writer:
         """Write a known expression at new indices. With `by_size`, its sign makes no difference."""
         at = tuple(trees.fresh(axis, whole=True) for axis in node.axes)
         scope, head = self._entered(at, (), scope)
-        write = _either_sign if by_size else _text
-        return f"[{head} {write(self.sum(self._known.expand(node, at), scope))}]"
+        return f"[{head} {_text(self.sum(self._known.expand(node, at), scope), 1, by_size)}]"
 
     def _node(self, node: t.Node, scope: _Scope) -> str:
         """Write a known node that has no expansion, with each of its arguments multiplied out."""
@@ -347,7 +290,9 @@ class _Writer:
             case t.Binary("+" | "-"):
                 return self._array(node, scope)
             case t.Dual(name):
-                return self._dual(name)
+                # A dual depends on the scale, sides and axes of its row, and on the model's sense.
+                rows = ((e, p.sense) for p in self._problems for e in p.relations if e.name == name)
+                return f"dual{[(self._relation(e, e.at, True), e.flipped, way) for e, way in rows]}"
         scope = (*scope, *(each.name for each in getattr(node, "loops", ())))
         own = [
             self._names[value] if isinstance(node, t.Mapped) else repr(value)
@@ -358,10 +303,9 @@ class _Writer:
         found = application(node) if isinstance(node, t.Call | t.Reduce) else None
         atom = found.atom if found else None
         for child in children(node):
-            if not isinstance(child, t.Expr) or child is getattr(node, "base", None):
+            is_base = child is getattr(node, "base", None)
+            if is_base or not isinstance(child, t.Expr) or is_condition(child):
                 own.append(self._node(child, scope))
-            elif is_condition(child):
-                own.append(" and ".join(sorted(self._tests(child, scope))))
             else:
                 own.append(self._array(child, scope, atom in (ABS, NORM) and not own[1:]))
         own = sorted(own) if isinstance(node, t.Call) and node.function in ("min", "max") else own

@@ -81,8 +81,7 @@ def _turn(problem: Expanded, piece: Piece, place: int) -> Possible:
         return problem.signs.of(piece.arguments[1 - place])
     found = {"increasing": POSITIVE, "decreasing": NEGATIVE}.get(atom.way(place) or "", BOTH)
     if atom.way(place) == "with size":
-        inner = (problem.pieces.get(name) for name in unknowns(argument))
-        crosses = is_free(problem, argument) or any(each and each.atom is LOG for each in inner)
+        crosses = is_free(problem, argument) or LOG in map(problem.pieces.atom_of, argument)
         way = sum(problem.signs.of(argument))
         found = frozenset({way}) if way else BOTH if crosses else ANY
     return multiplied(NEGATIVE, found) if atom.curvature == "concave" else found

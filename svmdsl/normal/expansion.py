@@ -17,7 +17,7 @@ from svmdsl.language import tree as t
 from svmdsl.language.axes import axis_of, is_named
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.entries import filled
-from svmdsl.language.lengths import length, size_of
+from svmdsl.language.lengths import length, range_length, size_of
 from svmdsl.language.spellings.applications import Application, application
 from svmdsl.language.spellings.compositions import regrouped
 from svmdsl.language.uses import is_known
@@ -62,7 +62,7 @@ class Expander:
             raise Unreadable("this range depends on an index", loop.span, help=fix)
         if literal(over.first) == 1:
             return t.Length(over.last, unparse(over.last))
-        return length(trees.join("+", trees.join("-", over.last, over.first), trees.number(1)))
+        return range_length(over)
 
     def entered(self, loops: tuple[t.Loop, ...]) -> tuple[tuple[Ix, ...], dict[str, t.Expr]]:
         """Return a new index for each loop, and each loop's own index in terms of the new one."""
@@ -182,7 +182,8 @@ class Expander:
             at = over = self.across(arguments[0].axes, arguments[0].span)
             call = replace(call, over=over)
         if atom is NORM and call.over and arguments[1:] and self.constant(arguments[1]) is None:
-            return call.norm(Operand(self.expand(arguments[0], at, guards)), arguments[1]).terms
+            body, order = arguments
+            return call.across(NORM, Operand(self.expand(body, at, guards)), order).terms
         values = []
         for place, each in enumerate(arguments):
             if (setting := atom.settings.get(place)) and self.constant(each) is None:

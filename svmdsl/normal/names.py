@@ -6,10 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from svmdsl.atoms import FUNCTIONS
-from svmdsl.language import Program, walk
 from svmdsl.language import tree as t
 from svmdsl.language.printing.latex_names import LETTERS_BY_NAME
-from svmdsl.language.walk import mapped, names_in
+from svmdsl.language.walk import mapped, names_in, walk
 from svmdsl.normal import trees
 
 _GREEK = "αβγδλμηθκρστζπχψω"  # noqa: RUF001
@@ -19,7 +18,7 @@ class Names:
     """The names that are taken. With `greek`, multipliers get letters that the model does not
     use."""
 
-    def __init__(self, program: Program, greek: bool = False) -> None:
+    def __init__(self, program: t.Program, greek: bool = False) -> None:
         nodes = list(walk(*program.statements))
         self._declared = program.symbols
         self._habits: dict[t.Axis, list[str]] = {}
@@ -32,7 +31,8 @@ class Names:
                 if letter not in usual and len(data.axes) > 1:
                     self._habits.setdefault(axis, [letter])
         self._local = {node.name for node in nodes if isinstance(node, t.Loop | t.Parameter)}
-        self._constraints = set(program.constraints)
+        self._values = {*self._declared, *self._local, *FUNCTIONS, "dual"}
+        self._taken = {*self._values, *program.constraints}
         self._given: set[str] = set()
         shown = {LETTERS_BY_NAME.get(name, name) for name in names_in(*program.statements)}
         self._greek = [letter for letter in _GREEK if letter not in shown] if greek else []
@@ -48,13 +48,9 @@ class Names:
         It may be `own`, the name of the constraint that it stands for, or of a let that it is
         `replacing`.
         """
-        taken = (self._declared, self._local, FUNCTIONS, {"dual"})
+        values = () if replacing else self._values
         wanted = wanted.replace("'", "") + "'" * wanted.count("'")
-        while (
-            wanted in self._given
-            or (wanted in self._constraints and wanted != own)
-            or (any(wanted in each for each in taken) and not (replacing and wanted == own))
-        ):
+        while wanted in self._given or wanted in (values if wanted == own else self._taken):
             wanted += "'"
         self._given.add(wanted)
         return wanted

@@ -1,4 +1,5 @@
-"""The functions that stand in a monomial as new unknowns, and how an atom makes them."""
+"""The functions that stand in a monomial as new unknowns, how an atom makes them, and how they
+are written back."""
 
 from __future__ import annotations
 
@@ -9,7 +10,7 @@ from svmdsl.atoms import Atom
 from svmdsl.atoms.abs import ABS
 from svmdsl.atoms.entropy import ATOM as ENTROPY
 from svmdsl.atoms.max import MAX
-from svmdsl.atoms.norm import LARGEST_SIZE, NORM
+from svmdsl.atoms.norm import LARGEST_SIZE
 from svmdsl.atoms.quadratic import PRODUCT, ROOT, SQUARE
 from svmdsl.atoms.signs import ANY, NEGATIVE, NOT_NEGATIVE, ZERO, multiplied
 from svmdsl.errors import Span, SvmError
@@ -17,9 +18,7 @@ from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
 from svmdsl.normal.signs import Signs
 from svmdsl.normal.terms import Entry, Sum, Term, has, minus, scaled, single, times, total
-from svmdsl.normal.trees import Ix
-
-_Exprs = tuple[t.Expr, ...]
+from svmdsl.normal.trees import Guards, Ix
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,11 @@ class Piece:
 
     atom: Atom
     arguments: tuple[Sum, ...]
-    guards: _Exprs
+    guards: Guards
     """The piece is used only where these hold, and may have no value elsewhere."""
     span: Span
     over: tuple[Ix, ...] = ()
-    among: _Exprs = ()
+    among: Guards = ()
     """The filter on `over`."""
     order: t.Expr | None = None
     """A norm's order, if that is not written as a number."""
@@ -73,10 +72,8 @@ class Piece:
 
     def at(self, entry: Entry) -> Piece:
         """Return the piece at the indices of another entry of its unknown."""
-        guards = terms.at_entry(self.guards, self.entry, entry)
-        among = terms.at_entry(self.among, self.entry, entry)
-        new = terms.renaming(self.entry, entry)
-        arguments = tuple(terms.placed(each, new) for each in self.arguments)
+        guards, among = (terms.at_entry(e, self.entry, entry) for e in (self.guards, self.among))
+        arguments = tuple(terms.moved(each, self.entry, entry) for each in self.arguments)
         return replace(self, arguments=arguments, guards=guards, among=among, entry=entry)
 
 
@@ -90,33 +87,40 @@ class Pieces(dict[str, Piece]):
 
     def __init__(self, signs: Signs) -> None:
         self.signs = signs
-        self.factors: list[tuple[t.Expr, int, _Exprs]] = []
+        self.factors: list[tuple[t.Expr, int, Guards]] = []
         """Each factor that was read, with its power and its guards, even if it has cancelled."""
 
-    def noted(self, value: Sum, guards: _Exprs) -> Sum:
+    def noted(self, value: Sum, guards: Guards) -> Sum:
         """Add the value's factors to `factors`, and return the value."""
         self.factors += [(*each, guards) for term in value for each in term.factors]
         return value
 
-    def quotient(self, value: Sum, known: Sum, guards: _Exprs) -> Sum:
+    def quotient(self, value: Sum, known: Sum, guards: Guards) -> Sum:
         """Divide a sum by a known one."""
         return times(value, self.noted(terms.divided((Term(),), known), guards))
 
     def of(self, term: Term) -> Piece | None:
         """Return the piece that a term holds, if any, at the term's own indices."""
-        entry = term.entry("primal")
-        return self[entry.name].at(entry) if entry and entry.name in self else None
+        return self[entry.name].at(entry) if (entry := term.primal).name in self else None
+
+    def atom_of(self, term: Term) -> Atom | None:
+        """Return the atom of the piece that a term holds, if it holds one."""
+        return self[term.unknown].atom if term.unknown in self else None
 
     def left_out(self, value: Sum) -> Sum:
         """Return the terms of the value that hold no piece."""
         return tuple(term for term in value if term.unknown not in self)
 
+    def is_in_domain(self, piece: Piece) -> bool:
+        """Whether the declared bounds keep a function such as `1 / e` or `e^3` where it is
+        convex."""
+        return piece.atom.domain != "declared" or self.signs.of(piece.arguments[-1]) <= NOT_NEGATIVE
+
     def degree(self, value: Sum) -> int:
         """Return the value's degree, in which any piece but a square or a product counts as 1."""
-        atoms = [self[name].atom for name in terms.unknowns(value) if name in self]
-        return 2 if SQUARE in atoms or PRODUCT in atoms else int(has(value, "primal"))
+        return 2 if {SQUARE, PRODUCT} & {*map(self.atom_of, value)} else int(has(value, "primal"))
 
-    def product(self, left: Sum, right: Sum, guards: _Exprs, span: Span) -> Sum:
+    def product(self, left: Sum, right: Sum, guards: Guards, span: Span) -> Sum:
         """Multiply two sums. If both hold unknowns, the product is a new piece, which is a square
         if one is a known multiple of the other."""
         if not (has(left, "primal") and has(right, "primal")):
@@ -184,10 +188,10 @@ class Call:
     """
 
     pieces: Pieces
-    guards: _Exprs
+    guards: Guards
     span: Span
     over: tuple[Ix, ...] = ()
-    among: _Exprs = ()
+    among: Guards = ()
 
     def each(self, atom: Atom, *arguments: Operand) -> Operand:
         """Apply the atom to single numbers. With a known f, `e * log(e / f)` is split into `e *
@@ -198,18 +202,14 @@ class Call:
             return Operand(minus(self.each(atom, arguments[0]).terms, times(log, bodies[0])))
         return self._applied(Piece(atom, bodies, self.guards + self.among, self.span))
 
-    def across(self, atom: Atom, argument: Operand) -> Operand:
+    def across(self, atom: Atom, argument: Operand, order: t.Expr | None = None) -> Operand:
+        """Reduce the argument by the atom. `order` is that of a norm, if only the data gives it."""
         if atom is LARGEST_SIZE:
             return self.across(MAX, self.each(ABS, argument))
         if not self.over:
             return self.each(ABS, argument) if atom.way(0) == "with size" else argument
-        piece = Piece(atom, (argument.terms,), self.guards, self.span, self.over, self.among)
-        return self._applied(piece)
-
-    def norm(self, argument: Operand, order: t.Expr) -> Operand:
-        """Return a norm whose order is known only once the data is."""
-        piece = Piece(NORM, (argument.terms,), self.guards, self.span, self.over, order=order)
-        return self._applied(piece)
+        where = self.guards, self.span, self.over, self.among
+        return self._applied(Piece(atom, (argument.terms,), *where, order))
 
     def _applied(self, piece: Piece) -> Operand:
         value = Operand(self.pieces.new(piece))
@@ -219,9 +219,8 @@ class Call:
         """Return the root of a quadratic form. That of a plain sum of squares is the norm of what
         is squared."""
         value = terms.collected(squares.terms)
-        pieces = [self.pieces.get(name) for name in terms.unknowns(value)]
-        is_form = all(each and each.atom in (SQUARE, PRODUCT) for each in pieces)
-        if not is_form or all(term.scale < 0 for term in value if term.entry("primal")):
+        own = [term for term in value if term.entry("primal")]
+        if {*map(self.pieces.atom_of, own)} - {SQUARE, PRODUCT} or all(e.scale < 0 for e in own):
             raise Unreadable("this is not the root of a sum of squares", self.span)
         term, *others = value
         square, is_bare = self.pieces.of(term), term.scale == len(term.factors) == 1
@@ -280,3 +279,24 @@ def listed(items: list[Sum], index: t.Expr) -> Sum:
     for place, item in enumerate(items, 1):
         found += total(item, (), (t.Compare("==", trees.number(place), index),))
     return terms.placed(found, {})
+
+
+def as_array(value: Sum, at: tuple[Ix, ...] = (), pieces: Pieces | None = None) -> t.Expr:
+    """Write the value as an array over the indices `at`. `pieces` is needed if it holds any."""
+
+    def write(entry: Entry) -> t.Expr:
+        if pieces is None or entry.name not in pieces:
+            return terms.named(entry)
+        piece = pieces[entry.name].at(entry)
+        atom, arguments = piece.atom, tuple(terms.written(e, write) for e in piece.arguments)
+        call: t.Expr
+        if piece.among:
+            loops, test = trees.loops(piece.over), trees.all_of(piece.among)
+            call = t.Reduce(atom.name, arguments[0], loops, test, atom=atom, span=piece.span)
+        else:
+            arguments = (terms.looped(arguments[0], piece.over), *arguments[1:])
+            order = (piece.order,) if piece.order else ()
+            call = t.Call(atom.name, arguments + order, atom=atom, span=piece.span)
+        return t.Negate(call) if atom.curvature == "concave" else call
+
+    return terms.looped(terms.written(value, write), at)

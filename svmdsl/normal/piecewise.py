@@ -11,8 +11,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
-from functools import cmp_to_key, reduce
-from itertools import combinations, pairwise, zip_longest
+from functools import cmp_to_key, partial, reduce
+from itertools import pairwise, zip_longest
 
 from svmdsl.atoms import Atom
 from svmdsl.atoms.huber import Huber
@@ -36,6 +36,9 @@ RULE = (
 )
 _Polynomial = tuple[Sum, ...]
 """The coefficients, from the constant up."""
+_Ends = dict[int, Sum]
+"""The ends of an interval that are finite: the lower under 1, and the upper under -1."""
+_Expand = Callable[[t.Expr], Sum]
 _ONE: Sum = (Term(),)
 
 
@@ -45,13 +48,11 @@ class Rounded(Huber):
     written = "a function made of these pieces"
 
 
-def piecewise(
-    node: t.Conditional, expand: Callable[[t.Expr], Sum], pieces: Pieces, guards: tuple[t.Expr, ...]
-) -> Sum:
+def piecewise(node: t.Conditional, expand: _Expand, pieces: Pieces, guards: trees.Guards) -> Sum:
     """Expand a choice on an unknown, or refuse it if its pieces do not join up into a convex or
     concave function."""
-    signs, (reader, knots, parts) = pieces.signs, _read(node, expand, pieces.signs)
-    e = reader.base
+    signs, reader = pieces.signs, _read(node, expand, pieces.signs)
+    e, knots, parts = reader.base, reader.knots, reader.parts
     flattest = min(range(len(parts)), key=lambda at: (bool(parts[at][2]), bool(parts[at][1])))
     curves: list[tuple[Sum, Sum, Atom | None]] = []
     """Each weight, what the hinge is taken of, and the function of that hinge."""
@@ -86,20 +87,17 @@ def piecewise(
     return collected(found)
 
 
-def _read(
-    node: t.Conditional, expand: Callable[[t.Expr], Sum], signs: Signs
-) -> tuple[_Reader, list[Sum], list[_Polynomial]]:
-    """Find the expression e that the choice is a function of, and return its reader, the knots and
-    the polynomials. The innermost part of the condition that serves as e is taken."""
+def _read(node: t.Conditional, expand: _Expand, signs: Signs) -> _Reader:
+    """Find the expression e that the choice is a function of, and return its reader. The
+    innermost part of the condition that serves as e is taken."""
     tests = (each for each in walk(opened(node.condition)) if isinstance(each, t.Compare))
     sides = (side for each in tests for side in (each.left, each.right) if not is_known(side))
     bases, errors = [next(sides)], []
     while not _is_affine(bases[-1]):
         bases.append(next(each for each in _operands(bases[-1]) if not is_known(each)))
     for base in reversed(bases):
-        reader = _Reader(node, base, expand, signs)
         try:
-            return reader, *reader.pieces()
+            return _Reader(node, base, expand, signs)
         except SvmError as error:
             errors.append(error)
     raise next((each for each in errors if isinstance(each, Unreadable)), errors[0])
@@ -128,11 +126,17 @@ def _is_affine(node: t.Expr) -> bool:
     return not parts
 
 
+def _is_arithmetic(node: t.Expr) -> bool:
+    """Whether the node is a negative, a sum, a product, a quotient or a square."""
+    if isinstance(node, t.Binary):
+        return literal(node.right) == 2 if node.operator == "^" else node.operator != "@"
+    return isinstance(node, t.Negate)
+
+
 def _value(polynomial: _Polynomial, at: Sum) -> Sum:
     """Evaluate a polynomial. Like terms are not collected, so that their sizes show how much of the
     result is rounding."""
-    nothing: Sum = ()
-    return reduce(lambda rest, own: times(rest, at) + own, polynomial[::-1], nothing)
+    return reduce(lambda rest, own: times(rest, at) + own, polynomial[::-1])
 
 
 def _slope(polynomial: _Polynomial, at: Sum) -> Sum:
@@ -149,50 +153,45 @@ def _product(left: _Polynomial, right: _Polynomial) -> _Polynomial:
     return reduce(_sum, rows, ())
 
 
-def _between(knots: list[Sum]) -> list[Sum]:
-    """Return a point below the first knot, one between each two, and one above the last."""
-    inner = (collected(scaled(low + high, Fraction(1, 2))) for low, high in pairwise(knots))
-    return [minus(knots[0], _ONE), *inner, knots[-1] + _ONE] if knots else [()]
+class _Knot(Exception):
+    """A comparison changes its outcome inside an interval, at the point that is the argument."""
 
 
 class _Reader:
     """Reads a choice as polynomials in one expression, the base."""
 
-    def __init__(
-        self, node: t.Expr, base: t.Expr, expand: Callable[[t.Expr], Sum], signs: Signs
-    ) -> None:
+    def __init__(self, node: t.Expr, base: t.Expr, expand: _Expand, signs: Signs) -> None:
         self._node, self._written, self._expand, self._signs = node, base, expand, signs
         self.base = collected(expand(base))
         self._leaves: dict[t.Expr, _Polynomial | None] = {}
+        knots, parts = list[Sum](), list[_Polynomial]()
+        while len(parts) <= len(knots):  # Read each interval in turn, or split it at a new knot.
+            around = zip((1, -1), [None, *knots, None][len(parts) :], strict=False)
+            ends = {side: knot for side, knot in around if knot is not None}
+            try:
+                parts.append(_sum(self._near(self._node, ends), ()))
+            except _Knot as knot:
+                knots.insert(len(parts), knot.args[0])
+        kept = [at for at, pair in enumerate(pairwise(parts)) if any(_sum(*pair, -1))]
+        self.knots = [knots[at] for at in kept] or [()]
+        """The points at which the polynomial changes. One that never does has a knot at 0."""
+        self.parts = [parts[at] for at in kept or [0]] + parts[-1:]
+        """The polynomial on each interval."""
 
     def doubt(self, what: str) -> SvmError:
         """Return the error for a choice that the data may yet show to be sound."""
         return Unreadable(what, self._node.span, help="write it with max, abs or huber")
 
-    def pieces(self) -> tuple[list[Sum], list[_Polynomial]]:
-        """Return the knots at which the polynomial changes, and the polynomial on each interval."""
-        knots = self._knots(self._node) or [()]
-        parts = [_sum(self._near(self._node, point), ()) for point in _between(knots)]
-        kept = [at for at, pair in enumerate(pairwise(parts)) if any(_sum(*pair, -1))] or [0]
-        return [knots[at] for at in kept], [parts[0], *(parts[at + 1] for at in kept)]
-
-    def _knots(self, node: t.Expr) -> list[Sum]:
-        """Return the points where the node may change its polynomial, in ascending order."""
-        if self._leaf(node) is not None:
-            return []
-        inner = self._sorted([knot for each in _operands(node) for knot in self._knots(each)])
-        found = list(inner)
-        if isinstance(opened(node), t.Compare | t.Call):
-            for place, point in enumerate(_between(inner)):
-                sides = [self._near(each, point) for each in _operands(node)]
-                pairs = combinations(sides if sides[1:] else [*sides, ()], 2)
-                for root in (each for pair in pairs for each in self._roots(_sum(*pair, -1))):
-                    # Keep a crossing only if it may lie between the knots on either side.
-                    gaps = [minus(root, low) for low in inner[:place][-1:]]
-                    gaps += [minus(high, root) for high in inner[place:][:1]]
-                    if all(1 in self._signs.of(gap) for gap in gaps):
-                        found.append(root)
-        return self._sorted(found)
+    def _order(self, left: _Polynomial, right: _Polynomial, ends: _Ends) -> int:
+        """Return the sign of `left - right` on an interval, or raise `_Knot` where it changes."""
+        gap = _sum(left, right, -1)
+        for root in self._roots(gap):
+            rooms = [scaled(root + scaled(end, -1), side) for side, end in ends.items()]
+            if all(1 in self._signs.of(e) for e in rooms) and all(map(self._sign, rooms)):
+                raise _Knot(root)
+        inside = sum((end + scaled(_ONE, side) for side, end in ends.items()), ())
+        # The point is no knot, so a small difference there is not rounding.
+        return self._sign(collected(_value(gap, scaled(inside, Fraction(1, len(ends) or 1)))))
 
     def _roots(self, polynomial: _Polynomial) -> Iterator[Sum]:
         """Yield the points at which a polynomial of degree at most 2 changes its sign."""
@@ -205,43 +204,31 @@ class _Reader:
             for side in (root, scaled(root, -1)):
                 yield terms.divided(minus(side, b), scaled(a, 2))
 
-    def _sorted(self, knots: list[Sum]) -> list[Sum]:
-        """Sort the knots, and drop those that repeat."""
-
-        def order(first: Sum, second: Sum) -> int:
-            return self._sign(first + scaled(second, -1))
-
-        own = [a for place, a in enumerate(knots) if all(order(a, b) for b in knots[:place])]
-        return sorted(own, key=cmp_to_key(order))
-
     def _leaf(self, node: t.Expr) -> _Polynomial | None:
-        """Return the node as a line in the base, if it is one. A known condition is 1 or 0."""
+        """Return the node as a line in the base, if it is one. A known condition is 1 or 0. Known
+        arithmetic is no leaf, since it is multiplied out so that terms can be seen to cancel."""
         if node not in self._leaves:
             self._leaves[node] = None
             if alike(node, self._written):
                 self._leaves[node] = (), _ONE
             elif is_known(node):
                 one = t.Conditional(trees.number(1), node, trees.number(0), axes=node.axes)
-                self._leaves[node] = (self._known(one if is_condition(node) else node),)
+                known = one if is_condition(node) else node
+                self._leaves[node] = None if _is_arithmetic(node) else (self._expand(known),)
             elif _is_affine(node) and (slope := terms.ratio(own := self._expand(node), self.base)):
                 self._leaves[node] = minus(own, times(slope, self.base)), slope
         return self._leaves[node]
 
-    def _near(self, node: t.Expr, point: Sum) -> _Polynomial:
-        """Return the polynomial that equals the node near this value of the base."""
+    def _near(self, node: t.Expr, ends: _Ends) -> _Polynomial:
+        """Return the polynomial that equals the node while the base is in this interval."""
         if (leaf := self._leaf(node)) is not None:
             return leaf
         if not _operands(node):
             cause = "this choice depends on more than one unknown expression"
             label = "this is not a multiple of what the condition tests"
             raise (SvmError if self._signs.is_exact else Unreadable)(cause, node.span, label, RULE)
-        first, *rest = parts = [self._near(each, point) for each in _operands(node)]
-
-        def order(left: _Polynomial, right: _Polynomial) -> int:
-            # The point is no knot, so a small difference there is not rounding.
-            return self._sign(collected(_value(_sum(left, right, -1), point)))
-
-        found = None
+        first, *rest = parts = [self._near(each, ends) for each in _operands(node)]
+        found, order = None, partial(self._order, ends=ends)
         match opened(node):
             case t.Negate():
                 return _sum((), first, -1)
@@ -271,21 +258,6 @@ class _Reader:
             cause = "this piece is not a polynomial of degree at most 2"
             raise (SvmError if is_sure else Unreadable)(cause, node.span, help=RULE)
         return found[:3]
-
-    def _known(self, node: t.Expr) -> Sum:
-        """Multiply a known value out, so that terms which cancel can be seen to."""
-        match node:
-            case t.Negate(operand):
-                return scaled(self._known(operand), -1)
-            case t.Binary("^", base, power) if literal(power) == 2:
-                return self._known(t.Binary("*", base, base))
-            case t.Binary("*", left, right):
-                return collected(times(self._known(left), self._known(right)))
-            case t.Binary("+" | "-" as sign, left, right):
-                return self._known(left) + scaled(self._known(right), 1 if sign == "+" else -1)
-            case t.Binary("/", left, _):
-                return times(self._known(left), self._expand(replace(node, left=t.Number(1.0))))
-        return self._expand(node)
 
     def _sign(self, value: Sum) -> int:
         """Return the sign of a known value, or refuse the choice if it may have either sign."""

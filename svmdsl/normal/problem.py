@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from svmdsl.errors import Span, SvmError
-from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry as entry_of
 from svmdsl.language.uses import uses
@@ -17,7 +16,7 @@ from svmdsl.normal.expansion import Expander
 from svmdsl.normal.pieces import Pieces
 from svmdsl.normal.signs import Signs
 from svmdsl.normal.terms import Entry, Sum
-from svmdsl.normal.trees import Ix
+from svmdsl.normal.trees import Guards, Ix
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Variable:
     """A variable at its own indices. It is 0 wherever one of its guards fails."""
 
     entry: Entry
-    guards: tuple[t.Expr, ...]
+    guards: Guards
     lower: Sum | None
     """None is no bound, and the empty sum is 0."""
     upper: Sum | None
@@ -42,8 +41,18 @@ class Variable:
         return self.domain.integer or self.domain.members is not None
 
     @property
-    def strict(self) -> bool:
-        return self.domain.lower_strict or self.domain.upper_strict
+    def bounds(self) -> dict[int, Sum]:
+        """The bounds that there are, by their side: the lower under 1, and the upper under -1."""
+        return {side: end for side, end in ((1, self.lower), (-1, self.upper)) if end is not None}
+
+    def room(self, side: int) -> Sum:
+        """Return how far the variable lies inside its bound on this side."""
+        return terms.scaled(terms.minus(terms.single(self.entry), self.bounds[side]), side)
+
+    @property
+    def strict(self) -> list[int]:
+        """The sides on which the bound is strict."""
+        return [1] * self.domain.lower_strict + [-1] * self.domain.upper_strict
 
     @property
     def psd(self) -> bool:
@@ -74,16 +83,11 @@ class Relation:
 class Unread:
     """A variable's domain, an objective or a constraint that could not be expanded."""
 
-    statement: t.Statement
     error: SvmError
     """An `Unreadable`, unless the statement breaks a rule of the language."""
     span: Span
     unknowns: frozenset[str]
     """The variables that the statement uses."""
-
-    @property
-    def reason(self) -> str:
-        return self.error.message
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ class Expanded:
         return self.pieces.signs
 
 
-def expanded(program: Program, stage: int = 0, expander: Expander | None = None) -> Expanded:
+def expanded(program: t.Program, stage: int = 0, expander: Expander | None = None) -> Expanded:
     """Expand one of the model's problems, counted from 0.
 
     The variables of earlier problems are known. `expander` is for a caller that reads some
@@ -123,7 +127,7 @@ def expanded(program: Program, stage: int = 0, expander: Expander | None = None)
         except SvmError as error:
             used = uses(program, statement) | {getattr(statement, "name", None)}
             own = frozenset(var.name for var in problem.variables if var.name in used)
-            unread.append(Unread(statement, error, error.span or statement.span, own))
+            unread.append(Unread(error, error.span or statement.span, own))
 
     variables = {}
     for var in problem.variables:
@@ -166,7 +170,7 @@ def _relations(expander: Expander, name: str, written: t.Constraint) -> Iterator
     guards = (constraint.condition,) if constraint.condition else ()
     for link, operator in enumerate(constraint.operators):
         sides = constraint.sides[link : link + 2]
-        axes = max((side.axes for side in sides), key=lambda axes: (len(axes), _named(axes)))
+        axes = max((side.axes for side in sides), key=_detail)
         inner, flipped = expander.across(axes, written.span), operator in ("<", "<=")
         left, right = (expander.expand(side, inner, guards) for side in sides)
         body = terms.scaled(terms.minus(left, right), -1 if flipped else 1)
@@ -175,6 +179,6 @@ def _relations(expander: Expander, name: str, written: t.Constraint) -> Iterator
         yield Relation(name, at, guards, body, operator, flipped, written.span, link, shown)
 
 
-def _named(axes: tuple[t.Axis, ...]) -> int:
-    """Count the axes that have names."""
-    return sum(isinstance(axis, str) for axis in axes)
+def _detail(axes: tuple[t.Axis, ...]) -> tuple[int, int]:
+    """Count the axes, and those of them that have names."""
+    return len(axes), sum(isinstance(axis, str) for axis in axes)

@@ -7,7 +7,6 @@ from functools import reduce
 from typing import TypeAlias
 
 from svmdsl.atoms.signs import Possible
-from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.language.spellings.applications import Application, application
 from svmdsl.language.walk import literal
@@ -31,7 +30,7 @@ class Signs:
     is_exact = False
     """Whether the ends of each range are values that occur."""
 
-    def __init__(self, program: Program, at_defaults: bool = False) -> None:
+    def __init__(self, program: t.Program, at_defaults: bool = False) -> None:
         self.named: dict[str, Interval] = dict.fromkeys(program.axes, (1, math.inf))
         for each in program.statements:
             if isinstance(each, t.Data | t.Param | t.Var):

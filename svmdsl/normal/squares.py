@@ -10,14 +10,14 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from svmdsl.language import Program
 from svmdsl.language import tree as t
 from svmdsl.language.spellings.ratios import written_out
 from svmdsl.language.uses import alike
 from svmdsl.language.walk import literal, mapped, unindexed, walk
+from svmdsl.normal.trees import restated
 
 
-def in_squares(program: Program, stage: int = 0) -> tuple[Program, tuple[str, ...]]:
+def in_squares(program: t.Program, stage: int = 0) -> tuple[t.Program, tuple[str, ...]]:
     """Return the model in which each such variable of one problem stands for its square, and the
     names of those variables.
 
@@ -29,12 +29,10 @@ def in_squares(program: Program, stage: int = 0) -> tuple[Program, tuple[str, ..
         rows = list(problem.constraints.values())
         parts: list[t.Statement] = [*rows, *filter(None, [problem.objective])]
         written = [written_out(each) for each in parts]
-        new = [_unsquared(each, var.name, t.Number(0)) for each in written]
-        if domain and _uses(written[: len(rows)], var.name) and not _uses(new, var.name):
-            changes = {id(a): _unsquared(b, var.name) for a, b in zip(parts, written, strict=True)}
-            changes[id(var)] = replace(var, domain=domain)
-            statements = tuple(changes.get(id(each), each) for each in program.statements)
-            program = replace(program, statements=statements)
+        rest = [_unsquared(each, var.name, t.Number(0)) for each in written]
+        if domain and _uses(written[: len(rows)], var.name) and not _uses(rest, var.name):
+            new = zip(parts, (_unsquared(each, var.name) for each in written), strict=True)
+            program = restated(program, [*new, (var, replace(var, domain=domain))])
             names.append(var.name)
     return program, tuple(names)
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import islice
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from svmdsl.language import tree as t
 from svmdsl.language.entries import entry as entry_of
@@ -16,6 +16,7 @@ from svmdsl.language.walk import literal
 from svmdsl.normal import trees
 from svmdsl.normal.trees import Ix, fresh, indices_in, join, number, substituted
 
+Item = TypeVar("Item")
 _LARGEST_DENOMINATOR = 16
 """A scale with a larger denominator is written as a decimal, if it is one exactly."""
 
@@ -40,6 +41,7 @@ class Entry(t.Expr):
         return tuple(each for each in self.at if isinstance(each, Ix))
 
 
+_NO_ENTRY = Entry("", (), ())
 Factor: TypeAlias = tuple[t.Expr, int]
 """An expression for a single number, and the power to which it is raised."""
 
@@ -60,9 +62,14 @@ class Term:
         return next(found, None)
 
     @property
+    def primal(self) -> Entry:
+        """The variable or piece that the term holds, or an entry with no name if it is known."""
+        return self.entry("primal") or _NO_ENTRY
+
+    @property
     def unknown(self) -> str:
         """The name of the variable or piece that the term holds, or "" if the term is known."""
-        return entry.name if (entry := self.entry("primal")) else ""
+        return self.primal.name
 
     @property
     def multiple(self) -> Term:
@@ -79,6 +86,10 @@ class Term:
         factors = tuple((substituted(base, values), power) for base, power in self.factors)
         guards = tuple(substituted(guard, values) for guard in self.guards)
         return Term(self.scale, factors, self.summed, guards)
+
+    def fixed(self, index: Ix, value: t.Expr) -> Term:
+        """Return the term at one value of an index, in place of its sum over that index."""
+        return replace(self.at({index.name: value}), summed=others(self.summed, [index]))
 
     def renewed(self) -> Term:
         """Return an equal term whose summed indices are new, so that they clash with no others."""
@@ -175,14 +186,23 @@ def total(terms: Sum, over: tuple[Ix, ...] = (), guards: tuple[t.Expr, ...] = ()
 
 def given(terms: Sum, guards: tuple[t.Expr, ...]) -> Sum:
     """Drop these guards from the terms, for a place where they are known to hold."""
-    kept = (tuple(each for each in term.guards if each not in guards) for term in terms)
-    return collected(replace(term, guards=own) for term, own in zip(terms, kept, strict=True))
+    return collected(replace(term, guards=others(term.guards, guards)) for term in terms)
+
+
+def others(items: tuple[Item, ...], left_out: Container[object]) -> tuple[Item, ...]:
+    """Return the indices, guards or terms that are not among those left out."""
+    return tuple(each for each in items if each not in left_out)
 
 
 def renaming(old: Entry, new: Entry) -> dict[str, t.Expr]:
     """Map the name of each index of one entry to the index at the same place in another."""
     pairs = zip(old.at, new.at, strict=True)
     return {index.name: other for index, other in pairs if isinstance(index, Ix)}
+
+
+def moved(terms: Sum, old: Entry, new: Entry) -> Sum:
+    """Return a sum in the indices of one entry, at those of another entry of the same array."""
+    return placed(terms, renaming(old, new))
 
 
 def at_entry(guards: tuple[t.Expr, ...], old: Entry, new: Entry) -> tuple[t.Expr, ...]:
@@ -225,20 +245,17 @@ def _verdict(guard: t.Expr) -> bool | None:
 
 
 def coefficient(terms: Iterable[Term], of: Entry) -> Sum:
-    """Return the coefficient of the entry `of`, in terms that each hold one entry of its array.
+    """Return the coefficient of the entry `of`, from the terms that hold an entry of its array.
 
     A sum over a whole axis collapses to the wanted index. Any other index becomes a guard that it
     equals the wanted one.
     """
     found = []
-    for term in map(Term.renewed, terms):
+    for term in (each.renewed() for each in terms if each.unknown == of.name):
         for place, (wanted, axis) in enumerate(zip(of.at, of.shape, strict=True)):
-            entry = term.entry("primal")
-            assert entry is not None
-            index = entry.at[place]
+            index = term.primal.at[place]
             if isinstance(index, Ix) and index in term.summed and index.covers(axis):
-                rest = tuple(each for each in term.summed if each != index)
-                term = replace(term.at({index.name: wanted}), summed=rest)
+                term = term.fixed(index, wanted)
             else:
                 term = replace(term, guards=(*term.guards, t.Compare("==", index, wanted)))
         found.append(term.multiple)
@@ -248,11 +265,8 @@ def coefficient(terms: Iterable[Term], of: Entry) -> Sum:
 def runs_over(entry: Entry, indices: tuple[t.Expr, ...]) -> bool:
     """Whether these indices, in some order, pick each entry of the array exactly once."""
     pairs = zip(entry.at, entry.shape, strict=True)
-    return (
-        all(isinstance(index, Ix) and index.covers(axis) for index, axis in pairs)
-        and len(set(entry.at)) == len(entry.at)
-        and set(entry.at) == set(indices)
-    )
+    covers = all(isinstance(index, Ix) and index.covers(axis) for index, axis in pairs)
+    return covers and len(set(entry.at)) == len(entry.at) and set(entry.at) == set(indices)
 
 
 def looped(body: t.Expr, over: tuple[Ix, ...]) -> t.Expr:
@@ -326,11 +340,8 @@ def product(scale: Fraction, factors: list[Factor], numbers: Sequence[Factor] = 
 
 def _powers(factors: Sequence[Factor], sign: int) -> list[t.Expr]:
     """Write the factors that stand above the line (sign 1), or those below it (sign -1)."""
-    return [
-        base if power == sign else join("^", base, number(abs(power)))
-        for base, power in factors
-        if power * sign > 0
-    ]
+    own = ((base, power * sign) for base, power in factors if power * sign > 0)
+    return [base if power == 1 else join("^", base, number(power)) for base, power in own]
 
 
 def ratio(value: Sum, base: Sum) -> Sum | None:

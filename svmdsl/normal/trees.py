@@ -1,22 +1,21 @@
 """Building and rewriting syntax trees whose indices have names that cannot clash."""
 
-from __future__ import annotations
-
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 from svmdsl.language import tree as t
-from svmdsl.language import walk
 from svmdsl.language.lengths import size_of
 from svmdsl.language.spellings.double_sums import as_squared_norm
 from svmdsl.language.sums import add_up
 from svmdsl.language.uses import is_known
-from svmdsl.language.walk import mapped
+from svmdsl.language.walk import mapped, walk
 
 _serials = itertools.count()
+Guards = tuple[t.Expr, ...]
+"""Conditions that must all hold."""
 
 
 class Ix(t.Name):
@@ -101,6 +100,12 @@ def substituted(node: Any, values: Mapping[str, t.Expr], kind: type[t.Name] = Ix
     return mapped(node, lambda child: substituted(child, values, kind))
 
 
+def restated(program: t.Program, changes: Iterable[tuple[t.Statement, t.Statement]]) -> t.Program:
+    """Return the model with the second statement of each pair in the place of the first."""
+    new = {id(old): statement for old, statement in changes}
+    return replace(program, statements=tuple(new.get(id(e), e) for e in program.statements))
+
+
 def indices_in(node: t.Node) -> list[Ix]:
     """Return the indices that the node uses and does not itself loop over."""
     nodes = list(walk(node))
@@ -108,11 +113,9 @@ def indices_in(node: t.Node) -> list[Ix]:
     return [each for each in nodes if isinstance(each, Ix) and each.name not in own]
 
 
-def definition(node: t.Name | t.Apply, deep: bool = True) -> t.Expr:
+def definition(node: t.Name | t.Apply) -> t.Expr:
     """Return the `inlined` body of a let, or of a function at the arguments of a call."""
-    parameters = (each.symbol for each in node.symbol.parameters)
-    given = dict(zip(parameters, getattr(node, "arguments", ()), strict=True))
-    return inlined(node.symbol.body, given, deep)
+    return inlined(node.symbol.body, node.symbol.bound(getattr(node, "arguments", ())))
 
 
 def inlined(node: Any, local: Mapping[t.Symbol, t.Expr], deep: bool = True) -> Any:

@@ -27,6 +27,9 @@ minimize w @ w + sum(loss(i) for i in n)"""
     [
         ("+ mean(loss(i) for i in n if s[i] < 0)", "no entries|division by zero"),
         ("+ sum(mean(loss(i) for i in n if s[i] < j - 1) for j in d)", "no entries|by zero"),
+        ("+ max(-w @ X[i] for i in n if s[i] < 0)", "no entries"),
+        ("+ sum(max(b - w[j] for j in d if j < s[i]) for i in n)", "no entries"),
+        ("- min(w[j] for j in 1..z)", "no entries"),
         ("+ sum(s[i] / s[i] * loss(i) for i in n)", "division by zero"),
         ("+ sum(loss(i) for i in n if s[i] < 0) / z", "division by zero"),
         ("+ b / (1 / z)", "division by zero"),

@@ -119,7 +119,7 @@ def test_the_shipped_models_all_differ_and_so_do_kernels():
 
 def test_what_differs_is_listed():
     own, other = described(SOFT.replace("var b", "var b in [-5, 5]")), described(SOFT)
-    assert [(e.kind, e.span.text) for e in own.not_in(other)] == [("bound", "in [-5, 5]")] * 2
+    assert [each.span.text for each in own.not_in(other)] == ["in [-5, 5]"] * 2
     assert other.not_in(own) == []
 
 

@@ -109,7 +109,7 @@ def check_random(seed):
     assert not list(convexity_errors(Sketch(program))), text
     found = expanded(program)
     assert canonical(program) == canonical(language.parse(language.unparse(program))), text
-    if program.objective in (each.statement for each in found.unread):
+    if found.unread and not found.objective:
         return False
     plain = Plain(program, lengths | {k: v.tolist() for k, v in (data | point).items()})
     evaluator = bind(program, data, {}, lengths["k"]).evaluator(point)
@@ -157,7 +157,7 @@ def test_the_widest_margin_however_it_is_spelt(text):
     divided = divided_by_margin(model.program)
     assert divided.variables == {"w": 1, "b": 1}
     evaluator = bind(divided.program, TWO_POINTS, {}).evaluator({"w": [0.24, 0.32], "b": -1})
-    assert numbers(evaluator, divided.sphere.radius) == WIDEST[text]
+    assert numbers(evaluator, divided.sphere.root(divided.sphere.size)) == WIDEST[text]
     found = expanded(divided.program)
     length = numbers(evaluator, as_array(found.objective, (), found.pieces))
     (row,) = found.relations

@@ -1,11 +1,9 @@
 """Turning an affine sum of the normal form into a design matrix and an offset."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -33,22 +31,17 @@ def unshifted(value: Sum) -> Sum:
     return tuple(term for term in value if not term.entry(SHIFT))
 
 
-@dataclass(frozen=True)
 class Layout:
-    """The place of each of the model's variables in the risk's vector x."""
+    """The place of each of the model's variables in the risk's vector x, where they lie end to
+    end."""
 
-    starts: Mapping[str, int]
-    shapes: Mapping[str, tuple[int, ...]]
-    width: int
-
-    @staticmethod
-    def of(shapes: Mapping[str, tuple[int, ...]]) -> Layout:
-        """Lay out variables of these shapes end to end."""
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         ends = [0, *accumulate(map(math.prod, shapes.values()))]
-        return Layout(dict(zip(shapes, ends, strict=False)), shapes, ends[-1])
+        self._columns = dict(zip(shapes, map(slice, ends, ends[1:]), strict=True))
+        self.shapes, self.width = shapes, ends[-1]
 
     def columns(self, name: str) -> slice:
-        return slice(self.starts[name], self.starts[name] + math.prod(self.shapes[name]))
+        return self._columns[name]
 
     def named(self, x: Array) -> dict[str, Array]:
         """Split x into the model's variables."""
@@ -75,8 +68,7 @@ class Affine:
         others: dict[Entry, list[Term]] = {}
         constants = []
         for term in (part for each in unshifted(value) for part in _by_rows(each)):
-            entry = term.entry("primal")
-            if entry is None or entry.name not in variables:
+            if (entry := term.primal).name not in variables:
                 constants.append(term)
             elif {*trees.indices_in(entry)}.isdisjoint(term.summed):
                 picks.setdefault(entry, []).append(term.multiple)
@@ -90,43 +82,28 @@ class Affine:
         self.picks = [(entry, KnownSum(tuple(own))) for entry, own in picks.items()]
         self.products = [(*key, KnownSum(tuple(own))) for key, own in products.items()]
         self.others = [(entry, terms.written(tuple(own))) for entry, own in others.items()]
-        self.shifts = [term for term in value if term.entry(SHIFT)]
+        shifts = ((shift, term.without(shift)) for term in value if (shift := term.entry(SHIFT)))
+        self.shifts = [(e, term, KnownSum((Term(term.scale, term.factors),))) for e, term in shifts]
+        """Each shift in the sum, with its term and its factor there."""
 
     def design(self, cells: Cells, layout: Layout) -> Design:
         """Return the matrix of the sum's linear part, with a row for each cell."""
         picks = []
         for entry, scale in self.picks:
-            index = cells.place(entry.at, layout.shapes[entry.name])
-            picks.append(Pick(scale.each(cells), _moved(index, layout.starts[entry.name])))
+            at, own = cells.place(entry.at, layout.shapes[entry.name]), layout.columns(entry.name)
+            picks.append(Pick(scale.each(cells), own if isinstance(at, slice) else at + own.start))
         products: dict[tuple[str, str], Product] = {}
         for entry, row, scale in self.products:
             matrix, shape = cells.bindings.arrays[row.name], layout.shapes[entry.name][:-1]
-            index = cells.place(row.at + entry.at, (matrix.shape[0], *shape))
-            pick = Pick(scale.each(cells), index)
-            key = entry.name, row.name
-            first = Product(Features.of(matrix), layout.starts[entry.name], math.prod(shape), ())
-            products[key] = replace(first, picks=(*products.get(key, first).picks, pick))
+            pick = Pick(scale.each(cells), cells.place(row.at + entry.at, matrix.shape[:1] + shape))
+            key, start = (entry.name, row.name), layout.columns(entry.name).start
+            earlier = products[key].picks if key in products else ()
+            products[key] = Product(Features.of(matrix), start, math.prod(shape), (*earlier, pick))
         for entry, node in self.others:
             whole = (Pick(np.ones(cells.size), slice(0, cells.size)),)
             matrix = _coefficients(entry, node, cells)
-            products[entry.name, ""] = Product(matrix, layout.starts[entry.name], 1, whole)
+            products[entry.name, ""] = Product(matrix, layout.columns(entry.name).start, 1, whole)
         return Design((cells.size, layout.width), tuple(picks), tuple(products.values()))
-
-    def shift_slopes(self, cells: Cells, u: Array) -> Iterator[tuple[Entry, Cells, Array]]:
-        """Yield each shift in the sum: its entry, its cells, and the derivative of `u @ scores`
-        with respect to it in each of those cells."""
-        for term in self.shifts:
-            entry = term.entry(SHIFT)
-            own = cells.bindings.cells(cells.at + term.summed, cells.guards + term.guards)
-            assert entry is not None
-            scale = KnownSum((replace(term.without(entry), summed=(), guards=()),)).at(own)
-            yield entry, own, scale * u[own.within(cells)]
-
-
-def _moved(index: Array | int | slice, start: int) -> Array | int | slice:
-    if isinstance(index, slice):
-        return slice(index.start + start, index.stop + start)
-    return index + start
 
 
 def _matrix_of(term: Term, entry: Entry) -> Entry | None:

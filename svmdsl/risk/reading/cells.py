@@ -24,12 +24,10 @@ from svmdsl.compiler.labels import Labels, volume
 from svmdsl.language import tree as t
 from svmdsl.normal import as_array, trees
 from svmdsl.normal.pieces import Pieces
-from svmdsl.normal.terms import Entry, Sum, Term
-from svmdsl.normal.trees import Ix
+from svmdsl.normal.terms import Entry, Sum, single
+from svmdsl.normal.trees import Guards, Ix
 from svmdsl.problem import Array, Grid
 from svmdsl.problem.limits import reserve
-
-Guards = tuple[t.Expr, ...]
 
 
 class NotRisk(Exception):
@@ -37,28 +35,21 @@ class NotRisk(Exception):
 
 
 class KnownSum:
-    """A sum with no unknowns, ready to be evaluated over cells. Plain entries of the inputs are
-    looked up, and the rest is left to the compiler's evaluator."""
+    """A sum with no unknowns, as products of expressions that are evaluated over cells."""
 
     def __init__(self, value: Sum, pieces: Pieces | None = None) -> None:
-        def tree(term: Term) -> t.Expr:
-            return as_array((term,), (), pieces)
-
-        self.terms: list[tuple[float, list[tuple[t.Expr | None, t.Expr, int]]]] = []
+        self.terms = []
         for term in value:
-            if term.is_plain:
-                factors = [(e, tree(Term(factors=((e, 1),))), power) for e, power in term.factors]
-                self.terms.append((float(term.scale), [*factors]))
-            else:
-                self.terms.append((1.0, [(None, tree(term), 1)]))
+            plain = term if term.is_plain else single(as_array((term,), (), pieces))[0]
+            factors = [(as_array(single(e), (), pieces), power) for e, power in plain.factors]
+            self.terms.append((float(plain.scale), factors))
 
     def at(self, cells: Cells) -> Any:
         """Return the sum's value in each cell, or one number if it does not depend on the cell."""
         total: Any = 0.0
         for product, factors in self.terms:
-            for base, tree, power in factors:
-                value = cells.looked_up(base)
-                value = cells.evaluated(tree) if value is None else value
+            for node, power in factors:
+                value = cells.evaluated(node)
                 product = product * (value if power == 1 else value ** float(power))
             total = total + product if len(self.terms) > 1 else product
         if not (math.isfinite(total) if isinstance(total, float) else np.isfinite(total).all()):
@@ -142,24 +133,22 @@ class Cells:
     def _positions(self) -> dict[str, Array]:
         """Each index's value in every cell, counted from 0."""
         if self.guards:
-            ones = np.ones(self.size, np.intp)
-            return {each.name: self.evaluated(each).astype(np.intp) - ones for each in self.at}
+            return {e.name: np.full(self.size, self.evaluated(e) - 1, np.intp) for e in self.at}
         places = np.indices(self.shape).reshape(len(self.shape), self.size)
         return {each.name: own for each, own in zip(self.at, places, strict=True)}
 
     def evaluated(self, node: t.Expr) -> Any:
-        """Return a known expression's value in each cell, or one number if it uses no index."""
+        """Return a known expression's value in each cell, or one number if it uses no index. A
+        number or a vector of the inputs is looked up, and the rest is left to the compiler."""
+        arrays = self.bindings.arrays
+        if isinstance(node, t.Name) and node.name in arrays:
+            return np.float64(arrays[node.name])
+        match node:
+            case t.Index(t.Name(name), (t.Expr() as index,)) if name in arrays:
+                return arrays[name][self.place((index,), arrays[name].shape)]
         frame, labels = self.frame
         known = self.bindings.evaluator.known(node, frame).known
         return evaluate(known, labels).ravel() if known.labels else evaluate(known, ())[()]
-
-    def looked_up(self, base: t.Expr | None) -> Any:
-        """Return the values of a factor that is a number or a vector of the inputs, or else
-        None."""
-        if not (isinstance(base, Entry) and base.name in self.bindings.arrays) or base.at[1:]:
-            return None
-        array = self.bindings.arrays[base.name]
-        return array[self.place(base.at, array.shape)] if base.at else np.float64(array)
 
     def place(self, indices: tuple[t.Expr, ...], shape: tuple[int, ...]) -> Array | int | slice:
         """Return, for each cell, the flat position of these indices in an array of this shape. The
@@ -168,13 +157,10 @@ class Cells:
             return slice(0, self.size)
         flat: Any = 0
         for index, length in zip(indices, shape, strict=True):
-            if isinstance(index, Ix):
-                own = self._positions[index.name]
-            else:
-                exact = self.evaluated(index) - 1
-                own = exact.astype(np.intp)
-                if np.any(own != exact):
-                    raise NotRisk("an index is not a whole number")
+            exact = self._positions[index.name] if type(index) is Ix else self.evaluated(index) - 1
+            own = exact.astype(np.intp, copy=False)
+            if own is not exact and np.any(own != exact):
+                raise NotRisk("an index is not a whole number")
             if self.size and not 0 <= own.min() <= own.max() < length:
                 raise NotRisk("an index is out of range")
             flat = flat * length + own
@@ -183,9 +169,7 @@ class Cells:
     def positions(self, indices: tuple[t.Expr, ...], shape: tuple[int, ...]) -> Array:
         """Return the positions that `place` gives, always as an array."""
         place = self.place(indices, shape)
-        if isinstance(place, slice):
-            return np.arange(self.size)
-        return place + np.zeros(self.size, np.intp)
+        return np.arange(self.size) if isinstance(place, slice) else np.full(self.size, place)
 
     def within(self, other: Cells, indices: tuple[t.Expr, ...] | None = None) -> Array:
         """Return, for each of these cells, the number of the cell of `other` that the indices

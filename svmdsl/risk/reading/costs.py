@@ -1,6 +1,6 @@
 """A model's costs before it has data. Each is a weight times a convex function of some lines.
 
-A line is an affine expression that gives scores: see `slacks.Line`.
+A line is an affine expression that gives scores: see `normal.slacks.Line`.
 """
 
 from __future__ import annotations
@@ -12,15 +12,14 @@ import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.atoms.norm import NORM
-from svmdsl.normal.terms import Entry
-from svmdsl.normal.trees import Ix
+from svmdsl.normal.slacks import Line
+from svmdsl.normal.trees import Guards, Ix
 from svmdsl.problem import Array
 from svmdsl.risk.design import stacked
 from svmdsl.risk.losses import Composed, Hinge, Largest, Loss, Norm, Smooth, SmoothGroups
 from svmdsl.risk.losses.smooth import slopes_of
 from svmdsl.risk.reading.affine import Affine, Layout
-from svmdsl.risk.reading.cells import Bindings, Cells, Guards, KnownSum, NotRisk
-from svmdsl.risk.reading.slacks import Line
+from svmdsl.risk.reading.cells import Bindings, Cells, KnownSum, NotRisk
 from svmdsl.risk.risk import Cost
 
 MOST_PADDING = 16
@@ -39,53 +38,39 @@ class Scores:
     affine: Affine = field(init=False)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class CostInstance:
     """A `CostForm` with its data, and the place of its multipliers among the risk's."""
 
+    form: CostForm
     cost: Cost
     blocks: list[tuple[Scores, Cells]]
     """The line and the cells of each block of the cost's scores, in order."""
     weights: Array
     """For each score, the weight of the function that it is in."""
-    tilt: Array | float = 0.0
-    """The slope t of a linear term that was absorbed into the loss, making it `f(z) + t * z`."""
-    has_slope: bool = False
-    """Whether every row has a slope, because of a linear term beside the loss."""
     place: int | None = None
     """The cost's number in the risk, or None if it went into the ridge or the linear term."""
-    kept: Array | None = None
-    """The scores that the risk keeps, if some have a weight of 0 and are left out."""
     is_in_limit: bool = False
 
-    def factor(self, price: float | None) -> float:
-        """Return the cost's factor in the Lagrangian, where the limit has this price. With no
-        price, the multipliers prove infeasibility, and the objective has no part in that."""
-        return 0.0 if price is None else price if self.is_in_limit else 1.0
-
     def multipliers(self, u: list[Array], image: Array, price: float | None) -> Array:
-        """Return a multiplier for each score, where u has those of the risk's costs."""
+        """Return a multiplier for each score, where u has those of the risk's costs, and the limit
+        has this price. With no price, u proves infeasibility, in which the objective has no
+        part."""
         if self.place is None:
-            return self.factor(price) * self.cost.loss.slopes(self.cost.scores(image), 1.0)
-        if self.kept is None:
-            return u[self.place]
-        whole = np.zeros(len(self.cost.offset))
-        whole[self.kept] = u[self.place]
+            factor = 0.0 if price is None else price if self.is_in_limit else 1.0
+            return factor * self.cost.loss.slopes(self.cost.scores(image), 1.0)
+        whole = np.zeros(len(self.weights))
+        whole[self.weights != 0] = u[self.place]  # The risk leaves out the scores of weight 0.
         return whole
 
     def split(self, values: Array) -> Iterator[tuple[Scores, Cells, Array]]:
         """Yield each block's line and cells, with its part of these values for all the scores."""
-        ends = np.cumsum([0, *(cells.size for _, cells in self.blocks)])
-        for (scores, cells), first, last in zip(self.blocks, ends, ends[1:], strict=False):
-            yield scores, cells, values[first:last]
-
-    def shift_slopes(self, u: Array) -> Iterator[tuple[Entry, Cells, Array]]:
-        """Yield `Affine.shift_slopes` for every block, where the scores have the multipliers u."""
-        for scores, cells, own in self.split(u):
-            yield from scores.affine.shift_slopes(cells, own)
+        for scores, cells in self.blocks:
+            yield scores, cells, values[: cells.size]
+            values = values[cells.size :]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False)
 class CostForm:
     """A `Cost` with no data: the weight times a function of the lines, summed over the values of
     the indices `at` that pass the guards.
@@ -97,54 +82,46 @@ class CostForm:
     guards: Guards
     weight: KnownSum
     lines: list[Scores]
-    is_opposed: bool = False
+    is_opposed: bool
     """Whether there are two lines that add up to a constant. If that is 0 or less, at most one of
     them can be positive."""
-    inner: tuple[KnownSum, CostForm] | None = None
+    inner: tuple[KnownSum, CostForm] | None
     """A factor and a smooth function, whose product is added to the line."""
     slack_price: KnownSum | None = None
     """The objective's coefficient of a slack that was absorbed from the line, in units of the
     line."""
-    is_loss: bool = False
-    """Whether a linear function stands for a slack, so that its weight must not be negative."""
+    has_slope: bool = False
+    """Whether every row has a slope, because of a linear term beside the loss."""
 
     def bind(self, bindings: Bindings, layout: Layout) -> CostInstance:
         """Evaluate the form with data. `NotRisk` is raised if the data makes it non-convex."""
-        cells = bindings.cells(self.at, self.guards)
-        at, guards = self.at, self.guards
+        cells, at, guards = bindings.cells(self.at, self.guards), self.at, self.guards
         blocks = [(e, bindings.cells(at + e.line.over, guards + e.line.guards)) for e in self.lines]
         design = stacked([scores.affine.design(own, layout) for scores, own in blocks])
         offsets = [scores.affine.offset.each(own) for scores, own in blocks]
         weights, owners = self.weight.each(cells), None
+        if weights.min(initial=0) < 0:
+            raise NotRisk("a loss has a negative weight")
         if [own for _, own in blocks] != [cells]:
             owners = np.concatenate([own.within(cells) for _, own in blocks])
-        if (self.is_loss or type(self) is not CostForm) and weights.min(initial=0) < 0:
-            raise NotRisk("a loss has a negative weight")
         is_disjoint = owners is None or bool(np.bincount(owners).max(initial=0) <= 1)
         is_disjoint |= self.is_opposed and bool(np.all(offsets[0] + offsets[1] <= 0))
-        by_score = weights if owners is None else weights[owners]
         cost = Cost(self.loss(cells, weights, owners, is_disjoint), design, np.concatenate(offsets))
-        found = CostInstance(cost, blocks, by_score)
-        return self._composed(found, bindings, layout) if self.inner else found
+        if self.inner is None:
+            return CostInstance(self, cost, blocks, weights if owners is None else weights[owners])
+        factors, inner = self.inner[0].each(cells), self.inner[1].bind(bindings, layout)
+        if not (np.all(factors >= 0) and weights.all() and isinstance(inner.cost.loss, Smooth)):
+            raise NotRisk("a function inside a loss is not convex there")
+        links = cells.within(bindings.cells(inner.form.at, inner.form.guards))
+        loss = Composed(cost.loss, inner.cost.loss, links, factors)
+        offset = np.append(cost.offset, inner.cost.offset)
+        cost = Cost(loss, stacked([design, inner.cost.design]), offset)
+        return CostInstance(self, cost, blocks + inner.blocks, np.ones(len(offset)))
 
     def loss(self, cells: Cells, weights: Array, owners: Array | None, is_disjoint: bool) -> Loss:
         """Return the loss of all the lines' scores. `owners` has each score's cell, or is None if
         every cell has one score. With `is_disjoint`, at most one score of a cell can be above 0."""
         return Hinge(weights, weights)
-
-    def _composed(self, outer: CostInstance, bindings: Bindings, layout: Layout) -> CostInstance:
-        """Return the cost `outer` with the inner function added to its scores."""
-        assert self.inner is not None
-        (_, cells), (factor, form) = outer.blocks[0], self.inner
-        inner, factors = form.bind(bindings, layout), factor.each(cells)
-        rises = factors.min(initial=0) >= 0 and outer.weights.all()
-        if not (rises and isinstance(inner.cost.loss, Smooth)):
-            raise NotRisk("a function inside a loss is not convex there")
-        links = cells.within(bindings.cells(form.at, form.guards))
-        loss = Composed(outer.cost.loss, inner.cost.loss, links, factors)
-        design = stacked([outer.cost.design, inner.cost.design])
-        cost = Cost(loss, design, np.append(outer.cost.offset, inner.cost.offset))
-        return CostInstance(cost, outer.blocks + inner.blocks, np.ones(len(cost.offset)))
 
 
 def _plain(values: Array) -> Array | float:
@@ -158,23 +135,14 @@ def _times(weights: Array | float, slope: float) -> Array | float:
     return weights * slope if np.isfinite(slope) and slope else slope
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class HingeForm(CostForm):
     """A `Hinge` of the largest of the lines."""
 
     hinge: Hinge
     """The function for a weight of 1."""
     tilt: KnownSum | None = None
-    """The slope of a linear term in the same line, which is absorbed into the hinge."""
-    has_slope: bool = False
-
-    def bind(self, bindings: Bindings, layout: Layout) -> CostInstance:
-        found = replace(super().bind(bindings, layout), has_slope=self.has_slope)
-        if self.tilt is None:
-            return found
-        tilt = _plain(self.tilt.at(found.blocks[0][1]) * found.weights)
-        loss = Hinge(tilt, tilt + _plain(found.weights))
-        return replace(found, cost=replace(found.cost, loss=loss), tilt=tilt)
+    """The slope t of a linear term in the same line, which makes the loss `max(0, z) + t * z`."""
 
     def loss(self, cells: Cells, weights: Array, owners: Array | None, is_disjoint: bool) -> Loss:
         def weighted(own: Array) -> Hinge:
@@ -183,6 +151,9 @@ class HingeForm(CostForm):
                 softness = np.divide(unit.softness, factor) if unit.softness else 0.0
             return Hinge(_times(factor, unit.lower), _times(factor, unit.upper), softness)  # type: ignore[arg-type]
 
+        if self.tilt:
+            tilt = _plain(self.tilt.at(cells) * weights)
+            return Hinge(tilt, tilt + _plain(weights))
         if self.slack_price:
             if np.min(price := self.slack_price.at(cells)) <= 0:
                 raise NotRisk("a slack has no cost")
@@ -199,7 +170,7 @@ class HingeForm(CostForm):
         return Largest(weighted(weights[used]), places)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class SmoothForm(CostForm):
     """A smooth atom of one line or, with `has_floor`, of the largest of the lines and 0."""
 
@@ -212,7 +183,7 @@ class SmoothForm(CostForm):
             raise NotRisk("a function with a weight of 0 still holds its argument in its domain")
         if self.slack_price:
             slope = -_plain(self.slack_price.at(cells) / weights)
-            return Smooth(loss.atom, loss.weights, _where_slope_is(self.atom, slope))
+            return Smooth(self.atom, loss.weights, _where_slope_is(self.atom, slope))
         if not self.has_floor:
             return loss
         if not (is_disjoint and loss.each(zero) == 0 == slopes_of(self.atom, zero)[0]):
@@ -234,7 +205,7 @@ def _where_slope_is(atom: Atom, slope: Array | float) -> Array | float:
     return _plain(np.sinh(high))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class GroupForm(CostForm):
     """An atom of all a cell's scores at once, such as a norm or the log of a sum of
     exponentials."""

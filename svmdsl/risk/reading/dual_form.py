@@ -9,7 +9,7 @@ the square `xᵀKx / (2 λ)` and the linear term `e·b`. So the rows' multiplier
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from svmdsl.atoms.quadratic import PRODUCT, SQUARE
 from svmdsl.compiler import Inputs
 from svmdsl.language import tree as t
 from svmdsl.normal import terms
+from svmdsl.normal.pieces import Piece
 from svmdsl.normal.problem import Expanded, Relation
 from svmdsl.normal.terms import Entry, Term
 from svmdsl.problem import Array
@@ -33,7 +34,7 @@ from svmdsl.risk.margins import Margin, tolerance
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
 from svmdsl.risk.reading.affine import Affine, Layout
 from svmdsl.risk.reading.cells import Bindings, Cells, KnownSum, NotRisk
-from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum
+from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum, Recentring
 from svmdsl.risk.reading.quadratic import IndexedMatrix, QuadraticForm
 from svmdsl.risk.risk import Cost, Iterate, Risk
 
@@ -46,21 +47,15 @@ class DualForm:
 
     def __init__(self, problem: Expanded, row_axis: t.Axis | None) -> None:
         self.problem, self.row_axis, pieces = problem, row_axis, problem.pieces
-        variables = problem.variables
+        variables, quadratics, squares = problem.variables, [], list[Term]()
         if problem.unread or not _is_in_multipliers(problem, row_axis):
             raise NotRisk("it is not a quadratic programme in multipliers")
-        quadratics, squares = list[QuadraticForm](), list[Term]()
         for term in problem.objective:
-            if not (piece := pieces.of(term)):
-                continue
-            first, *others = piece.body
-            is_one_variable = first.unknown in variables and first.is_plain and not others
-            if piece.atom is SQUARE and is_one_variable:
-                squares += terms.times((term.multiple,), terms.times((first.multiple,), (first,)))
-            elif piece.atom in (SQUARE, PRODUCT):
-                quadratics.append(QuadraticForm.of(term, pieces))
-            else:
-                raise NotRisk("it is not a quadratic programme in multipliers")
+            match pieces.of(term):
+                case Piece(_, ((own,),)) if own.unknown in variables and own.is_plain:
+                    squares += terms.times((term.multiple,), terms.times((own.multiple,), (own,)))
+                case Piece():
+                    quadratics.append(QuadraticForm.of(term, pieces))
         sides = (term for form in quadratics for term in form.left + form.right)
         if len(quadratics) != 1 or not all(term.unknown in variables for term in sides):
             raise NotRisk("it has no single quadratic form")
@@ -77,18 +72,16 @@ class DualForm:
 
     def _coefficients(self, value: Sequence[Term]) -> list[KnownSum]:
         """Return the coefficient of each variable in these terms."""
-        return [
-            KnownSum(terms.coefficient([term for term in value if term.unknown == name], v.entry))
-            for name, v in self.problem.variables.items()
-        ]
+        own = self.problem.variables.values()
+        return [KnownSum(terms.coefficient(value, variable.entry)) for variable in own]
 
     def bind(self, inputs: Inputs) -> DualInstance:
         return DualInstance(self, Bindings(inputs))
 
 
 def _is_in_multipliers(problem: Expanded, row_axis: t.Axis | None) -> bool:
-    """Whether every variable has a real entry for each row, and every constraint is linear and
-    either adds up the rows or has one for each."""
+    """Whether the objective is quadratic, every variable has a real entry for each row, and every
+    constraint is linear and either adds up the rows or has one for each."""
     for relation in problem.relations:
         adds_rows = any(row_axis in terms.shape_of(term.summed) for term in relation.body)
         if adds_rows and row_axis in terms.shape_of(relation.at):
@@ -96,14 +89,14 @@ def _is_in_multipliers(problem: Expanded, row_axis: t.Axis | None) -> bool:
         if relation.link or relation.operator == ">" or any(map(problem.pieces.of, relation.body)):
             return False
     own = problem.variables.values()
-    return all(row_axis in v.entry.shape and not (v.integer or v.psd or v.strict) for v in own)
+    is_real = all(row_axis in v.entry.shape and not (v.integer or v.psd or v.strict) for v in own)
+    return is_real and {*map(problem.pieces.atom_of, problem.objective)} <= {None, SQUARE, PRODUCT}
 
 
-def _features_of(matrix: IndexedMatrix, row_axis: t.Axis | None) -> str:
-    """Return the name of the data matrix whose rows a squared sum adds up."""
-    entry, down = matrix.factor, matrix.down
-    is_data = isinstance(entry, Entry) and entry.symbol.kind == "data" and down.axis == row_axis
-    if isinstance(entry, Entry) and is_data and entry.at == (down, matrix.across):
+def _features_of(matrix: IndexedMatrix, axis: t.Axis | None) -> str:
+    """Return the name of the data matrix whose rows, on this axis, a squared sum adds up."""
+    entry, at = matrix.factor, (matrix.down, matrix.across)
+    if isinstance(entry, Entry) and (entry.symbol.kind, entry.at, at[0].axis) == ("data", at, axis):
         return entry.name
     raise NotRisk("its square is not that of a sum of the data's rows")
 
@@ -126,8 +119,8 @@ class DualInstance(Instance):
     def __init__(self, form: DualForm, bindings: Bindings) -> None:
         self.form, self.bindings, variables = form, bindings, form.problem.variables
         self.cells = {name: bindings.cells(v.at, v.guards) for name, v in variables.items()}
-        self.layout = Layout.of({name: cells.shape for name, cells in self.cells.items()})
-        places = [self.layout.starts[name] + own.grid.positions for name, own in self.cells.items()]
+        self.layout = Layout({name: cells.shape for name, cells in self.cells.items()})
+        places = [self.layout.columns(n).start + e.grid.positions for n, e in self.cells.items()]
         self.entries = np.concatenate(places)
         """The place of each unknown in the layout, which also has the entries that guards leave
         out."""
@@ -234,13 +227,11 @@ class DualInstance(Instance):
         return -found.bound, -found.value
 
     def variables(self, found: Optimum) -> Mapping[str, Any]:
-        whole = np.zeros(self.layout.width)
+        a = np.zeros(len(self.entries))
         for rows, part in zip(self.order, found.multipliers or [], strict=False):
-            whole[self.entries[rows]] = part + 0.0
-        return {
-            name: cells.grid.spread(whole[self.layout.columns(name)][cells.grid.positions])
-            for name, cells in self.cells.items()
-        }
+            a[rows] = part + 0.0
+        parts = np.split(a, np.cumsum([cells.size for cells in self.cells.values()]))
+        return {name: cells.grid.spread(parts.pop(0)) for name, cells in self.cells.items()}
 
     def multipliers(self, x: Array, u: list[Array], price: float | None = 0.0) -> list[Multipliers]:
         values = np.split(x, np.cumsum([rows.cells.size for rows in self.few], dtype=int))[:-1]
@@ -259,9 +250,6 @@ class DualInstance(Instance):
         sizes = np.sqrt(self.risk.costs[0].design.mean_squares) * total
         return [((found.x * self.risk.ridge)[own], BALANCED * sizes[own])]
 
-    def name_of(self, place: int) -> str | None:
-        return None
-
     def point(self, variables: Mapping[str, Any], multipliers: Mapping[str, Any]) -> Iterate:
         dense = {n: v.toarray() if sparse.issparse(v) else v for n, v in variables.items()}
         a, x = self.layout.joined(dense)[self.entries], np.zeros(self.risk.width)
@@ -272,9 +260,7 @@ class DualInstance(Instance):
             u.append((self.balance @ a + self.constants)[self.is_signed])
         return Iterate(self.risk.stationary(x, u), u)
 
-    def margins(
-        self, x: Array, u: list[Array] | None, seen: Callable[[Cost], Cost]
-    ) -> list[Margin]:
+    def margins(self, x: Array, u: list[Array] | None, seen: Recentring) -> list[Margin]:
         found, image = [], self.risk.image(x)
         for number, rows in enumerate(self.order):
             cost = seen(self.risk.costs[number])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -10,26 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.atoms.signs import NOT_NEGATIVE
 from svmdsl.compiler import Inputs
 from svmdsl.language import tree as t
 from svmdsl.normal import terms
-from svmdsl.normal.pieces import Piece
 from svmdsl.normal.problem import Expanded, Relation, Variable
-from svmdsl.normal.terms import Sum, Term, scaled
+from svmdsl.normal.slacks import Line
+from svmdsl.normal.terms import Sum, scaled
 from svmdsl.problem import Array
 from svmdsl.risk.gap import FEASIBLE
 from svmdsl.risk.kernel import KernelWeights
-from svmdsl.risk.losses import Composed, Hinge, Smooth
+from svmdsl.risk.losses import Hinge, Smooth
 from svmdsl.risk.margins import Margin, tolerance
 from svmdsl.risk.reading.affine import Affine, Layout, unshifted
-from svmdsl.risk.reading.cells import Bindings, KnownSum, NotRisk
+from svmdsl.risk.reading.cells import Bindings, Cells, KnownSum, NotRisk
 from svmdsl.risk.reading.costs import CostForm, CostInstance
-from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum, within_bounds
-from svmdsl.risk.reading.primal import FunctionForm, Reader
+from svmdsl.risk.reading.instance import Instance, Multipliers, Optimum, Recentring
+from svmdsl.risk.reading.primal import Function, Reader, Weight
 from svmdsl.risk.reading.quadratic import QuadraticForm
 from svmdsl.risk.reading.shared_square import share_square
-from svmdsl.risk.reading.slacks import Elimination, Line
+from svmdsl.risk.reading.slacks import Elimination
 from svmdsl.risk.risk import Cost, Iterate, Risk
 
 
@@ -47,17 +46,20 @@ class PrimalForm:
         self.held = self._not_intercepts() if partly else set()
         """The variables that are held fixed, at values that `bind` is given."""
         self.reader = Reader(model, frozenset(self.held))
-        self.objective, self.limits = FunctionForm(), list[FunctionForm]()
+        self.objective, self.limits = Function(), list[Function]()
         self.is_relaxed = False
         """Whether an equation for a norm was read as a limit, which must then bind."""
         self._read()
         self.unchecked = [name for name in problem.variables if self._needs_check(name)]
         """The variables that may break their bounds, or have no value, at the risk's optimum."""
-        gone, functions = {*self.held, *self.reader.inside}, (self.objective, *self.limits)
-        self.variables = {name: v for name, v in model.variables.items() if name not in gone}
-        self.quadratics = [form for each in functions for form in each.quadratics]
-        self.coefficients = list(dict.fromkeys(map(self._coefficients, self.quadratics)))
+        self.parts = sum(self.limits, self.objective)
+        self.quadratics = [each for each in self.parts if isinstance(each, QuadraticForm)]
+        self.coefficients = set(map(self._coefficients, self.quadratics))
         """The variables that are coefficients of the kernel."""
+        names = sorted(model.variables, key=lambda name: name not in self.coefficients)
+        gone = {*self.held, *self.reader.inside}
+        self.variables = {name: model.variables[name] for name in names if name not in gone}
+        """The variables in the risk's x, with those coefficients first."""
         for scores in self.reader.scores:
             scores.affine = self._affine(scores.line)
         self._slack_lines: dict[str, tuple[int, list[tuple[Line, Affine]]]] = {}
@@ -68,9 +70,8 @@ class PrimalForm:
         """Whether the risk leaves out a bound on this variable, or it is a slack that filters may
         leave with nothing to hold it up."""
         variable, model = self.problem.variables[name], self.model
-        if name in model.slacks and all(line.guards for line in model.slacks[name]):
-            return True
-        return variable.strict or (name in model.defined and variable.lower is not None)
+        is_loose = name in model.slacks and all(line.guards for line in model.slacks[name])
+        return is_loose or bool(variable.strict) or (name in model.defined and 1 in variable.bounds)
 
     @contextmanager
     def _or_held(self, value: Sum) -> Iterator[None]:
@@ -108,10 +109,10 @@ class PrimalForm:
         if self.partly:
             self._read_parts(objective)
         elif problem.unread:
-            raise NotRisk(problem.unread[0].reason)
+            raise NotRisk(problem.unread[0].error.message)
         elif any(v.integer or v.psd for v in problem.variables.values()):
             raise NotRisk("it has integers or a semidefinite matrix")
-        elif not all(map(self._is_convex, problem.pieces.values())):
+        elif not all(map(problem.pieces.is_in_domain, problem.pieces.values())):
             raise NotRisk("a power or a divisor is not declared to be 0 or more")
         else:
             self.objective = reader.function(objective)
@@ -122,26 +123,19 @@ class PrimalForm:
         for name, variable in model.declared.items():
             if name not in {*self.held, *reader.inside}:
                 with self._or_held(terms.single(variable.entry)):
-                    self.objective.costs += reader.bounds(variable)
+                    self.objective += reader.bounds(variable)
         used = model.unknowns(sum((each.line.body for each in reader.scores), ()))
         if twice := used & reader.inside.keys():
             raise NotRisk(f"{min(twice)} is in more than one loss")
 
-    def _is_convex(self, piece: Piece) -> bool:
-        """Whether the declared bounds keep a function such as `1 / e` or `e^3` where it is
-        convex."""
-        needs_sign = piece.atom.domain == "declared"
-        return not needs_sign or self.problem.signs.of(piece.arguments[-1]) <= NOT_NEGATIVE
-
     def _read_parts(self, objective: Sum) -> None:
         """Read the terms of each unknown in the objective by themselves, where that can be done."""
-        for name in terms.unknowns(objective):
+        for name in dict.fromkeys(term.unknown for term in objective if term.unknown):
             part = tuple(term for term in objective if term.unknown == name)
             with self._or_held(part):
                 if self._is_informative(part):
                     own = self.reader.function(part)
-                    self.objective.costs += own.costs
-                    self.objective.absorbed += own.absorbed
+                    self.objective += (each for each in own if isinstance(each, CostForm))
 
     def _is_informative(self, value: Sum) -> bool:
         """Whether the sum has an intercept or a loss for each row, and so bears on the ties or the
@@ -158,32 +152,34 @@ class PrimalForm:
         body, reader = self.model.resolved(relation.body), self.reader
         curved = [e for e in body if e.unknown in {*self.problem.pieces, *self.model.slacks}]
         is_largest = all(self.model.choices(term) and not term.summed for term in curved)
-        at, guards, equal = relation.at, relation.guards, relation.operator == "=="
-        if at or guards or is_largest:
-            self.objective.costs += reader.hard(scaled(body, -1), at, guards, equal)
-            return
-        self.is_relaxed |= equal
-        if self.limits and not self.partly:
+        where, equal = Weight(relation.at, relation.guards), relation.operator == "=="
+        if relation.at or relation.guards or is_largest:
+            self.objective += reader.hard(scaled(body, -1), where, equal)
+        elif self.limits and not self.partly:
             raise NotRisk("it has more than one budget or ball")
-        self.limits.append(reader.limit(relation))
+        else:
+            self.is_relaxed |= equal
+            self.limits.append(reader.limit(relation))
 
     def _coefficients(self, form: QuadraticForm) -> str:
         """Return the name of a, where the form must be a multiple of `a @ K @ a` for the one kernel
         K."""
-        entry, *others = (term.entry("primal") for term in form.left + form.right)
         first, down, across = self.quadratics[0].matrix, form.matrix.down, form.matrix.across
-        is_whole = entry and others == [entry] and terms.runs_over(entry, (*form.outer, down))
-        weight = form.product
-        is_constant = is_whole and weight[0].is_plain and down not in terms.free_indices(weight)
-        is_kept = entry and entry.name in self.model.variables
-        if not (entry and is_kept and is_constant and entry.at[-1] == down):
+        sides = form.left + form.right
+        entry, *others = (term.primal for term in sides)
+        is_whole = terms.runs_over(entry, (*form.outer, down)) and entry.at[-1] == down
+        is_plain = all(e.is_plain and down not in e.multiple.indices for e in sides)
+        if others != [entry] or not (is_whole and is_plain and entry.name in self.model.variables):
             raise NotRisk("its quadratic form is not the squared norm of a kernel's weights")
         if form.matrix.factor not in (first.at(down, across), first.at(across, down)):
             raise NotRisk("it has more than one kernel")
         return entry.name
 
     def _affine(self, line: Line) -> Affine:
-        body = tuple(map(self._through_kernel, line.body))
+        """Return a line as an affine sum, in which each product `K @ a` of the kernel's
+        coefficients is written as their image."""
+        own, forms = self.coefficients, self.quadratics
+        body = tuple(forms[0].matrix.applied(e) if e.unknown in own else e for e in line.body)
         return Affine(body, self.variables, self.problem.pieces)
 
     def slack_lines(self, variable: Variable) -> tuple[int, list[tuple[Line, Affine]]]:
@@ -195,21 +191,15 @@ class PrimalForm:
             self._slack_lines[name] = sign, [(line, self._affine(line)) for line in lines]
         return self._slack_lines[name]
 
-    def _through_kernel(self, term: Term) -> Term:
-        """Return the term with a product `K @ a` of the kernel's coefficients written as their
-        image."""
-        is_coefficient = term.unknown in self.coefficients
-        return self.quadratics[0].matrix.applied(term) if is_coefficient else term
-
     def _require_few_variables(self) -> None:
         """Raise `NotRisk` if no loss runs over the rows, or if a variable with an entry for each
         row is left that is not the weights of a matrix."""
         affines = [scores.affine for scores in self.reader.scores]
-        weights = {e[0].name for a in affines for e in a.products + a.others} | {*self.coefficients}
+        weights = {e[0].name for a in affines for e in a.products + a.others} | self.coefficients
         for name, variable in self.variables.items():
             if variable.guards or (self.row_axis in variable.entry.shape and name not in weights):
                 raise NotRisk(f"{name} has an entry for each row, and is not a slack")
-        costs = (each for function in (self.objective, *self.limits) for each in function.costs)
+        costs = (each for each in self.parts if isinstance(each, CostForm))
         indices = (i for e in costs for s in e.lines if s.is_fitted for i in e.at + s.line.over)
         if not any(i.axis == self.row_axis or isinstance(i.axis, t.Length) for i in indices):
             raise NotRisk("it has no loss for each row")
@@ -225,15 +215,14 @@ class PrimalInstance(Instance):
     """A `PrimalForm` with its data. The coefficients of any kernel come first in x."""
 
     def __init__(self, form: PrimalForm, bindings: Bindings) -> None:
-        self.form, self.bindings, self.parts, self._count = form, bindings, list[CostInstance](), 0
-        if any(KnownSum((each,)).at(bindings.cells()) <= 0 for each in form.model.positive):
+        self.form, self.bindings, self.parts = form, bindings, list[CostInstance]()
+        if any(each.at(bindings.cells()) <= 0 for each in form.model.positive):
             raise NotRisk("a factor of a slack is not positive")
-        names = sorted(form.variables, key=lambda name: name not in form.coefficients)
-        self.layout = Layout.of({n: bindings.shape(form.variables[n].entry.shape) for n in names})
+        self.layout = Layout({n: bindings.shape(v.entry.shape) for n, v in form.variables.items()})
         self.kernel, self.needs_check = None, bool(form.unchecked)
         if form.quadratics:
             gram = form.quadratics[0].matrix.gram(bindings)
-            end = self.layout.columns(names[len(form.coefficients) - 1]).stop
+            end = max(self.layout.columns(name).stop for name in form.coefficients)
             self.kernel = KernelWeights(gram, 0, end // gram.shape[0])
         self.risk = self._function(form.objective, False)
         self.limits = tuple(self._function(each, True) for each in form.limits)
@@ -244,40 +233,33 @@ class PrimalInstance(Instance):
         if self.kernel and not ridge[self.kernel.columns].all():
             raise NotRisk("the weights of its kernel have no square")
 
-    def _function(self, function: FunctionForm, is_in_limit: bool) -> Risk:
+    def _function(self, function: Function, is_in_limit: bool) -> Risk:
         """Evaluate a function as a risk, and add its costs to `parts`. Linear terms and squares of
         single variables go into the risk's `linear` and `ridge`."""
         bindings, layout, costs = self.bindings, self.layout, []
         ridge, linear, constant = np.zeros(layout.width), np.zeros(layout.width), 0.0
-        for form in function.quadratics:
-            entry = form.left[0].entry("primal")
-            assert entry is not None
-            weights = form.weight.each(bindings.cells(entry.indices[:-1]))
-            points = layout.shapes[entry.name][-1]
-            ridge[layout.columns(entry.name)] += (2 * weights).repeat(points)
-        if ridge.min(initial=0) < 0:
-            raise NotRisk("a kernel's square has a negative weight")
-        for cost_form in (*function.costs, *function.absorbed):
-            part = cost_form.bind(bindings, layout)
-            cost, weights, place, kept = part.cost, part.weights, None, None
-            if type(cost_form) is CostForm:
-                if cost_form not in function.absorbed:
-                    linear += cost.design.transposed_dot(weights)
+        for form in function:
+            if isinstance(form, QuadraticForm):
+                name, cells = form.left[0].unknown, bindings.cells(form.left[0].primal.indices)
+                ridge[layout.columns(name)] += 2 * form.weight.each(cells)
+                continue
+            part = form.bind(bindings, layout)
+            cost, weights, part.is_in_limit = part.cost, part.weights, is_in_limit
+            if type(form) is CostForm:
+                linear += cost.design.transposed_dot(weights)
                 constant += float(weights @ cost.offset)
             elif self._is_ridge(cost):
                 ridge += cost.design.squares(2 * weights)
                 linear += cost.design.transposed_dot(2 * weights * cost.offset)
                 constant += float(weights @ cost.offset**2)
             elif weights.any():
-                kept = None if weights.all() else np.flatnonzero(weights)
-                place, self._count = self._count, self._count + 1
-                costs.append(cost if kept is None else cost.take(kept))
-                constant -= (
-                    float(np.sum(part.tilt * cost.offset)) if np.count_nonzero(part.tilt) else 0
-                )
+                part.place = sum(each.place is not None for each in self.parts)
+                costs.append(cost if weights.all() else cost.take(np.flatnonzero(weights)))
             else:
                 continue
-            self.parts.append(replace(part, place=place, kept=kept, is_in_limit=is_in_limit))
+            self.parts.append(part)
+        if ridge.min(initial=0) < 0:
+            raise NotRisk("a kernel's square has a negative weight")
         return Risk(tuple(costs), ridge, linear, constant, self.kernel)
 
     def _is_ridge(self, cost: Cost) -> bool:
@@ -293,19 +275,19 @@ class PrimalInstance(Instance):
     def name_of(self, place: int) -> str | None:
         layout, declared = self.layout, self.form.problem.variables
         scalars = (name for name, shape in layout.shapes.items() if name in declared and not shape)
-        return next((name for name in scalars if layout.starts[name] == place), None)
+        return next((name for name in scalars if layout.columns(name).start == place), None)
 
     def multipliers(self, x: Array, u: list[Array], price: float | None = 0.0) -> list[Multipliers]:
         relations, bindings, image = self.form.problem.relations, self.bindings, self.risk.image(x)
         cells = [bindings.cells(each.at, each.guards) for each in relations]
         totals = [np.zeros(each.size) for each in cells]
-        for part in self.parts:
-            if any(scores.affine.shifts for scores, _ in part.blocks):
-                untilted = part.multipliers(u, image, price) - part.tilt * part.factor(price)
-                for entry, own, slopes in part.shift_slopes(untilted):
-                    number = int(entry.name)
-                    target = cells[number]
-                    totals[number] -= np.bincount(own.within(target, entry.at), slopes, target.size)
+        for part in (e for e in self.parts if any(s.affine.shifts for s, _ in e.blocks)):
+            for scores, block, slopes in part.split(part.multipliers(u, image, price)):
+                for shift, term, factor in scores.affine.shifts:
+                    own = bindings.cells(block.at + term.summed, block.guards + term.guards)
+                    rates, number = factor.at(own) * slopes[own.within(block)], int(shift.name)
+                    rows = own.within(cells[number], shift.at)
+                    totals[number] -= np.bincount(rows, rates, cells[number].size)
         return list(map(Multipliers, relations, (each.grid for each in cells), totals))
 
     def point(self, variables: Mapping[str, Any], multipliers: Mapping[str, Any]) -> Iterate:
@@ -316,24 +298,19 @@ class PrimalInstance(Instance):
                 known[name] = KnownSum(value, self.form.problem.pieces).each(cells)
         return Iterate(self.layout.joined(known))
 
-    def margins(
-        self, x: Array, u: list[Array] | None, seen: Callable[[Cost], Cost]
-    ) -> list[Margin]:
+    def margins(self, x: Array, u: list[Array] | None, seen: Recentring) -> list[Margin]:
         found, image, axis = [], self.risk.image(x), self.form.row_axis
         for part in self.parts:
-            cost = seen(part.cost)
-            by_row = (s.is_fitted and cells.rows(axis, s.line.body) for s, cells in part.blocks)
-            if part.place is None or not any(by_row):
+            blocks = part.blocks[:1] if part.form.inner else part.blocks
+            rows = [e.is_fitted and cells.rows(axis, e.line.body) for e, cells in blocks]
+            if part.place is None or not any(rows):
                 continue
+            cost, has_slope = seen(part.cost), part.form.has_slope
             z, own = cost.scores(image), None if u is None else part.multipliers(u, image, 1.0)
             near = tolerance(self.risk, cost, x, image, z)
-            is_priced = part.is_in_limit
-            margin = Margin.of(cost, z, own, near, part.weights > 0, part.has_slope, is_priced)
-            for scores, cells, places in part.split(np.arange(len(z))):
-                if scores.is_fitted and (rows := cells.rows(axis, scores.line.body)):
-                    found.append(margin.at(places, rows))
-                if isinstance(cost.loss, Composed):
-                    break
+            margin = Margin.of(cost, z, own, near, part.weights > 0, has_slope, part.is_in_limit)
+            places = (each for _, _, each in part.split(np.arange(len(z))))
+            found += [margin.at(at, each) for at, each in zip(places, rows, strict=False) if each]
         # A square has a slope at every row. It makes them all support rows only in a model that
         # has a ridge and nothing but two-sided losses, as the least-squares SVM has.
         if not (self.risk.ridge.any() and all(each.is_pinned for each in found)):
@@ -341,9 +318,8 @@ class PrimalInstance(Instance):
         return found
 
     def check(self, found: Optimum) -> None:
-        variables = self.variables(found) if self.form.unchecked else {}
         for name in self.form.unchecked:
-            variables[name]  # noqa: B018  (working it out checks it)
+            self.variables(found)[name]  # Working a variable out checks it.
         for limit in self.limits if self.form.is_relaxed else ():
             if abs(limit.at(found.x)) > FEASIBLE * abs(limit.constant):
                 raise NotRisk("a norm or a budget is smaller than its equation asks")
@@ -356,8 +332,7 @@ class _Variables(Mapping[str, Any]):
         self.x, known = x, {**instance.bindings.values, **instance.layout.named(x)}
         self.instance, self.form, self.inputs = instance, instance.form, instance.bindings.inputs
         taken_out = {*self.form.model.slacks, *self.form.model.defined, *self.form.reader.inside}
-        taken_out -= self.form.held
-        self.known = {name: value for name, value in known.items() if name not in taken_out}
+        self.known = {name: known[name] for name in known.keys() - (taken_out - self.form.held)}
         self.names = [each.name for each in self.inputs.program.stages[self.inputs.stage].variables]
         self._done: dict[str, Any] = {}
 
@@ -377,7 +352,7 @@ class _Variables(Mapping[str, Any]):
         """The values of the variables that are left, and of the slacks that losses absorbed."""
         bindings, inside = self.instance.bindings.given(self.known), {}
         for name, (entry, form, factor) in self.form.reader.inside.items():
-            loss = next(e.cost.loss for e in self.instance.parts if e.blocks[0][0] in form.lines)
+            loss = next(each.cost.loss for each in self.instance.parts if each.form is form)
             cells, shape = bindings.cells(form.at), bindings.shape(entry.shape)
             z = KnownSum(unshifted(form.lines[0].line.body)).each(cells)
             if isinstance(loss, Smooth):
@@ -404,7 +379,7 @@ class _Variables(Mapping[str, Any]):
             values = KnownSum(definition).each(bindings.cells(variable.at, variable.guards))
         else:
             values = self._largest_line(variable)
-        values = cells.grid.spread(within_bounds(variable, values, self._bindings) + 0.0)
+        values = cells.grid.spread(_within_bounds(variable, values, cells) + 0.0)
         return values if variable.at else float(values)
 
     def _largest_line(self, variable: Variable) -> Array:
@@ -420,3 +395,17 @@ class _Variables(Mapping[str, Any]):
         if np.isinf(values).any():
             raise NotRisk("a slack has nothing to hold it up")
         return sign * values
+
+
+def _within_bounds(variable: Variable, values: Array, cells: Cells) -> Array:
+    """Return a variable's entries, with any that is within rounding of a bound put on the bound.
+    `NotRisk` is raised if one breaks a strict or a lower bound. Any other bound is a constraint
+    of the risk, which was met to that constraint's tolerance."""
+    near = 1e-9 * max(np.abs(values).max(initial=0), 1e-3)
+    for side, end in variable.bounds.items():
+        bound, strict = KnownSum(end).at(cells), side in variable.strict
+        room = side * (values - bound)
+        if np.any(room <= 0) if strict else side > 0 and np.any(room < -near):
+            raise NotRisk(f"a bound on {variable.entry.name} holds the answer back")
+        values = values if strict else np.where(room <= near, bound, values)
+    return values

@@ -1,19 +1,18 @@
 """A risk form with its data: the `Risk` to minimise, and the way back to the model's own terms."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from svmdsl.normal.problem import Relation, Variable
+from svmdsl.normal.problem import Relation
 from svmdsl.problem import Array, Grid
 from svmdsl.risk.margins import Margin
-from svmdsl.risk.reading.cells import Bindings, KnownSum, NotRisk
+from svmdsl.risk.reading.cells import Bindings
 from svmdsl.risk.risk import Cost, Iterate, Risk
+
+Recentring = Callable[[Cost], Cost]
+"""A function that writes a cost in the variables of a point, which may be centred."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +43,7 @@ class Instance(ABC):
     """A primal or dual form with its data: a risk, its limits, and the meaning of their answer."""
 
     risk: Risk
+    bindings: Bindings
     limits: tuple[Risk, ...] = ()
     """Convex functions that must be at most 0, such as a budget. A method takes at most one."""
     is_dual = False
@@ -64,16 +64,13 @@ class Instance(ABC):
     def point(self, variables: Mapping[str, Any], multipliers: Mapping[str, Any]) -> Iterate:
         """Return the risk's point for the variables and multipliers that another solver found."""
 
-    @abstractmethod
     def name_of(self, place: int) -> str | None:
         """Return the model's name for the entry `x[place]`, if that is a scalar variable."""
+        return None
 
     @abstractmethod
-    def margins(
-        self, x: Array, u: list[Array] | None, seen: Callable[[Cost], Cost]
-    ) -> list[Margin]:
-        """Return how the rows lie against the edges of the losses at x. `seen` writes a cost in the
-        variables of x, which may be centred."""
+    def margins(self, x: Array, u: list[Array] | None, seen: Recentring) -> list[Margin]:
+        """Return how the rows lie against the edges of the losses at x."""
 
     def bounds(self, found: Optimum) -> tuple[float, float]:
         """Return the value of what the model minimises, and a lower bound on its minimum."""
@@ -86,20 +83,3 @@ class Instance(ABC):
 
     def check(self, found: Optimum) -> None:  # noqa: B027
         """Raise `NotRisk` if the answer breaks anything that the risk leaves out."""
-
-
-def within_bounds(variable: Variable, values: Array, bindings: Bindings) -> Array:
-    """Return a variable's entries, with any that is within rounding of a bound put on the bound.
-    `NotRisk` is raised if one breaks a strict or a lower bound. Any other bound is a constraint
-    of the risk, which was met to that constraint's tolerance."""
-    cells, domain = bindings.cells(variable.at, variable.guards), variable.domain
-    near = 1e-9 * max(np.abs(values).max(initial=0), 1e-3)
-    ends = (variable.lower, 1, domain.lower_strict), (variable.upper, -1, domain.upper_strict)
-    for end, sign, strict in ends:
-        if end is not None:
-            bound = KnownSum(end).at(cells)
-            room = sign * (values - bound)
-            if np.any(room <= 0) if strict else sign > 0 and np.any(room < -near):
-                raise NotRisk(f"a bound on {variable.entry.name} holds the answer back")
-            values = values if strict else np.where(room <= near, bound, values)
-    return values

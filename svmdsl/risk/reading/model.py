@@ -10,7 +10,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -60,30 +61,21 @@ class RiskForm:
         """The reason why the problem is not in risk form, if it is not."""
         try:
             problem = self._with_square(problem) if self.has_objective else _with_ridge(problem)
-            self.form = self._read(problem)
+            with suppress(NotRisk):
+                self.form = DualForm(problem, program.row_axis)
+            self.form = self.form or PrimalForm(problem, program.row_axis)
         except NotRisk as why:
             self.reason = str(why)
+        self.is_reformulated = any([self.divided, self.squared, self.root, not self.has_objective])
 
     def _with_square(self, problem: Expanded) -> Expanded:
         """Return the problem with an objective that is one norm replaced by half that norm's
         square."""
         objective = problem.objective
-        square = squared_norm(objective[0], problem.pieces) if len(objective) == 1 else None
-        if not square:
+        if len(objective) != 1 or not (square := squared_norm(objective[0], problem.pieces)):
             return problem
         self.root = KnownSum((objective[0].multiple,))
         return replace(problem, objective=terms.scaled(square, Fraction(1, 2)))
-
-    def _read(self, problem: Expanded) -> PrimalForm | DualForm:
-        """Read the problem as a dual if it is one, and otherwise as a primal."""
-        try:
-            return DualForm(problem, self.program.row_axis)
-        except NotRisk:
-            return PrimalForm(problem, self.program.row_axis)
-
-    @property
-    def is_reformulated(self) -> bool:
-        return bool(self.divided or self.squared or self.root or not self.has_objective)
 
     @cached_property
     def expansion(self) -> Expansion | None:
@@ -92,14 +84,10 @@ class RiskForm:
         found = None if self.is_reformulated or program.stages[1:] else program.once(Expansion.of)
         if not (found and found.name and isinstance(form, PrimalForm)):
             return None
-        own = form.variables.keys() - {*form.unchecked, *form.model.slacks, *form.model.defined}
-        named = {found.name, *names_in(*found.offsets)}
-        if found.kernel and not (
-            found.name in form.coefficients
-            and form.quadratics[0].matrix.call == (found.kernel, [found.matrix] * 2)
-        ):
-            return None
-        return found if named <= own else None
+        call = form.quadratics[0].matrix.call if found.name in form.coefficients else None
+        is_own = {found.name, *names_in(*found.offsets)} <= form.variables.keys() - form.unchecked
+        has_kernel = not found.kernel or call == (found.kernel, [found.matrix] * 2)
+        return found if is_own and has_kernel else None
 
     @cached_property
     def as_written(self) -> Expanded:
@@ -110,27 +98,23 @@ class RiskForm:
     def has_positive_margin(self) -> bool:
         """Whether the model asks for a margin above 0, so that it is infeasible if the problem that
         was divided by the margin is."""
-        name = self.divided.margin if self.divided else None
-        variable = self.as_written.variables.get(name or "")
-        return bool(variable and variable.lower == () and variable.domain.lower_strict)
+        variable = self.divided and self.as_written.variables.get(self.divided.margin or "")
+        return bool(variable and variable.lower == () and 1 in variable.strict)
 
     @cached_property
     def partial(self) -> PrimalForm | None:
         """The readable part of the problem as it is written, as a function of the intercepts."""
-        try:
+        with suppress(NotRisk):
             return PrimalForm(self.as_written, self.written.row_axis, partly=True)
-        except NotRisk:
-            return None
+        return None
 
     def bind(self, inputs: Inputs) -> Reformulated:
         """Return the problem with these inputs. `NotRisk` is raised if that is not a convex
         risk."""
         if self.form is None:
             raise NotRisk(self.reason)
+        own = inputs if inputs.program is self.program else replace(inputs, program=self.program)
         try:
-            own = (
-                inputs if inputs.program is self.program else replace(inputs, program=self.program)
-            )
             if self.assumed.terms:
                 self.assumed.at(Bindings(own).cells())
             return Reformulated(self, self.form.bind(own), inputs)
@@ -155,37 +139,22 @@ def _with_ridge(problem: Expanded) -> Expanded:
 
 def _with_margin(relation: Relation) -> Relation:
     """Return a strict relation `body > 0` as `body >= 1`, and any other as it is."""
-    if relation.operator != ">":
-        return relation
-    return replace(relation, operator=">=", body=(*relation.body, Term(Fraction(-1))))
+    held = replace(relation, operator=">=", body=(*relation.body, Term(Fraction(-1))))
+    return held if relation.operator == ">" else relation
 
 
-@dataclass(frozen=True, eq=False)
 class Reformulated:
     """An instance, with the map between its answers and those of the model as it is written."""
 
-    form: RiskForm
-    instance: Instance
-    inputs: Inputs
-
-    def __post_init__(self) -> None:
+    def __init__(self, form: RiskForm, instance: Instance, inputs: Inputs) -> None:
+        self.form, self.instance, self.inputs = form, instance, inputs
+        cell, sphere = instance.bindings.cells(), form.divided and form.divided.sphere
+        self._factor = float(form.root.at(cell)) if form.root else 1.0
+        """The factor of the norm that is the objective."""
+        self._radius = float(cell.evaluated(sphere.root(sphere.size))) if sphere else 1.0
+        """The fixed length of the normal in a model that maximises its margin."""
         if self._factor <= 0 or self._radius <= 0:
             raise NotRisk("a norm has a factor or a radius that is not positive")
-
-    @cached_property
-    def _bindings(self) -> Bindings:
-        return Bindings(self.inputs)
-
-    @cached_property
-    def _factor(self) -> float:
-        """The factor of the norm that is the objective, or 1."""
-        return float(self.form.root.at(self._bindings.cells())) if self.form.root else 1.0
-
-    @cached_property
-    def _radius(self) -> float:
-        """The fixed length of the normal in a model that maximises its margin, or 1."""
-        divided = self.form.divided
-        return float(self._bindings.cells().evaluated(divided.sphere.radius)) if divided else 1.0
 
     def _outer(self, value: float) -> tuple[float, float]:
         """Return the model's objective where the risk has this value, and its derivative in the
@@ -217,13 +186,12 @@ class Reformulated:
         """Return the largest factor, up to 1, that brings the values within their bounds."""
         shares = [1.0]
         for name, variable in self.form.problem.variables.items():
-            for end, sign in (variable.lower, -1), (variable.upper, 1):
-                if end is not None:
-                    reach = sign * np.ravel(values[name])
-                    room = sign * KnownSum(end).each(self._bindings.cells(variable.at))
-                    room = room / 2 if variable.strict else room
-                    share = np.min(room / reach, where=reach > 0, initial=1)
-                    shares.append(share if room.min() >= 0 else 0.0)
+            for side, end in variable.bounds.items():
+                reach = -side * np.ravel(values[name])
+                room = -side * KnownSum(end).each(self.instance.bindings.cells(variable.at))
+                room = room / 2 if variable.strict else room
+                share = np.min(room / reach, where=reach > 0, initial=1)
+                shares.append(share if room.min() >= 0 else 0.0)
         if not min(shares) > 0:
             raise NotRisk("a bound keeps its answer from being scaled down")
         return min(shares) * (1 - 1e-15 * (min(shares) < 1))
@@ -234,20 +202,17 @@ class Reformulated:
         if not (divided or self.form.squared or self.form.is_strict):
             return values
         named = {name: np.sqrt(v) if name in self.form.squared else v for name, v in values.items()}
-        if self.form.is_strict:
-            factor = self._shrinkage(named)
-            return {name: value * factor for name, value in named.items()}
-        if divided:
-            margin = self.bounds(found)[0] or 0.0
-            named = self._scaled(named, margin) | {divided.margin or "": margin}
+        factor = self._shrinkage(named) if self.form.is_strict else self.bounds(found)[0] or 0.0
         declared = self.form.written.stages[self.form.stage].variables
-        return {each.name: named[each.name] for each in declared}
+        # A margin that was held at 1 is the one variable that the risk does not have.
+        return self._scaled({e.name: named.get(e.name, 1.0) for e in declared}, factor)
 
     def _scaled(self, named: Mapping[str, Any], factor: float) -> dict[str, Any]:
-        """Multiply each variable by the factor, raised to the power of the margin that divided
-        it."""
-        powers = self.form.divided.variables if self.form.divided else {}
-        return {name: value * factor ** powers.get(name, 0) for name, value in named.items()}
+        """Multiply each variable by the factor, if it was divided by the margin or scaled up to
+        give strict rows a margin."""
+        divided = self.form.divided
+        powers, rest = divided.variables if divided else {}, bool(divided or self.form.is_strict)
+        return {name: value * factor ** powers.get(name, rest) for name, value in named.items()}
 
     def duals(self, found: Optimum) -> dict[str, Any]:
         """Return, for each constraint, the derivative of the objective with respect to its right

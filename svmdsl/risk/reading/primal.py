@@ -1,9 +1,7 @@
 """Reading a primal model's objective and constraints as cost forms, with no data."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,28 +10,28 @@ from svmdsl.atoms.quadratic import PRODUCT, ROOT, SQUARE
 from svmdsl.normal import terms, trees
 from svmdsl.normal.pieces import Piece, Pieces
 from svmdsl.normal.problem import Relation, Variable
+from svmdsl.normal.slacks import Line
 from svmdsl.normal.terms import Entry, Sum, Term, minus, scaled, single, times
-from svmdsl.normal.trees import Ix
+from svmdsl.normal.trees import Guards, Ix
 from svmdsl.risk.losses import Hinge
 from svmdsl.risk.reading.affine import unshifted
-from svmdsl.risk.reading.cells import Guards, KnownSum, NotRisk
+from svmdsl.risk.reading.cells import KnownSum, NotRisk
 from svmdsl.risk.reading.costs import CostForm, GroupForm, HingeForm, Scores, SmoothForm
 from svmdsl.risk.reading.quadratic import QuadraticForm
-from svmdsl.risk.reading.slacks import Elimination, Line, lines_of
+from svmdsl.risk.reading.slacks import Elimination, lines_of
 
 ONE: Sum = (Term(),)
+Form = TypeVar("Form", bound=CostForm)
+Function = list[CostForm | QuadraticForm]
+"""A `Risk` with no data: its costs, and the squared norms of any kernel's weights."""
 
 
-@dataclass
-class FunctionForm:
-    """A `Risk` with no data, which is the model's objective or one of its limits."""
+class Weight(NamedTuple):
+    """The weight of a function at each value of the indices `at` that passes the guards."""
 
-    costs: list[CostForm] = field(default_factory=list)
-    absorbed: list[CostForm] = field(default_factory=list)
-    """The linear terms that became the tilt of a hinge. Only their constants and shifts still
-    count."""
-    quadratics: list[QuadraticForm] = field(default_factory=list)
-    """The squared norms of a kernel's weights."""
+    at: tuple[Ix, ...] = ()
+    guards: Guards = ()
+    value: Sum = ONE
 
 
 class Reader:
@@ -51,11 +49,10 @@ class Reader:
         self.inside: dict[str, tuple[Entry, CostForm, Term]] = {}
         """Each slack that a loss absorbed, with that loss and the slack's factor in its line."""
 
-    def function(self, value: Sum) -> FunctionForm:
+    def function(self, value: Sum) -> Function:
         """Read a convex sum as costs and quadratic forms."""
-        found, value = FunctionForm(), self.model.resolved(value)
-        self._waiting = {}
-        for term in sorted(value, key=lambda term: not term.unknown):
+        found, self._waiting = Function(), {}
+        for term in sorted(self.model.resolved(value), key=lambda term: not term.unknown):
             self._waiting[term.unknown] = (*self._waiting.get(term.unknown, ()), term)
         # A square comes last, since a hinge may absorb it as the cost of its slack.
         squares = {name for name, piece in self.pieces.items() if piece.atom is SQUARE}
@@ -63,32 +60,28 @@ class Reader:
             if name in self.model.slacks:
                 entry = self.model.declared[name].entry
                 weight = terms.coefficient(self._waiting.pop(name), entry)
-                self._largest(found, entry.indices, (), weight, single(entry))
+                found += self._largest(Weight(entry.indices, (), weight), entry)
             elif name in self.pieces and name in self._waiting:
-                self._piece(found, self.pieces[name], self._waiting.pop(name))
-        found.costs += map(self._linear, sum(self._waiting.values(), ()))
-        return found
+                found += self._piece(self.pieces[name], self._waiting.pop(name))
+        return [*found, *map(self._linear, sum(self._waiting.values(), ()))]
 
-    def hard(
-        self, value: Sum, at: tuple[Ix, ...], guards: Guards, equal: bool = False
-    ) -> list[CostForm]:
+    def hard(self, value: Sum, where: Weight, equal: bool = False) -> Function:
         """Return the costs for the constraint `value <= 0`, or with `equal` for `value == 0`."""
         lines, hinge = self.model.lines(value), Hinge(-np.inf if equal else 0.0, np.inf)
         if equal and any(map(self.model.choices, value)):
             raise NotRisk("an equation is not affine")
-        rows = ((at + line.over, guards + line.guards, ONE, [Line(line.body)]) for line in lines)
-        return [HingeForm(**self._fields(*each, rises=not equal), hinge=hinge) for each in rows]
+        rows = ((Weight(where.at + e.over, where.guards + e.guards), [Line(e.body)]) for e in lines)
+        return [self._cost(HingeForm, *row, rises=not equal, hinge=hinge) for row in rows]
 
-    def bounds(self, variable: Variable) -> list[CostForm]:
-        """Return the hard constraints for a variable's bounds."""
-        own, costs = single(variable.entry), []
-        if variable.lower is not None and variable.entry.name in self.model.variables:
-            costs += self.hard(minus(variable.lower, own), variable.at, ())
-        if variable.upper is not None:
-            costs += self.hard(minus(own, variable.upper), variable.at, variable.guards)
-        return costs
+    def bounds(self, variable: Variable) -> Function:
+        """Return the hard constraints for a variable's bounds. The lower bound of one that was
+        eliminated is accounted for already."""
+        is_left = variable.entry.name in self.model.variables
+        sides = (side for side in variable.bounds if is_left or side < 0)
+        where = Weight(variable.at, variable.guards)
+        return [e for side in sides for e in self.hard(scaled(variable.room(side), -1), where)]
 
-    def limit(self, relation: Relation) -> FunctionForm:
+    def limit(self, relation: Relation) -> Function:
         """Read a single constraint as a function that must be at most 0. A bound on a norm becomes
         one on its square. An equation for a norm is relaxed to a bound, so the answer must be
         checked."""
@@ -109,24 +102,20 @@ class Reader:
     def _linear(self, term: Term) -> CostForm:
         """Return the cost of a linear term. A sum over a whole variable has a score for each
         entry."""
-        entry = term.entry("primal")
-        if entry and term.summed and terms.runs_over(entry, term.summed):
-            line = Line((replace(term, summed=(), guards=()),))
-            return CostForm(**self._fields(entry.indices, term.guards, ONE, [line]))
-        return CostForm(**self._fields((), (), ONE, [Line((term,))]))
+        entry, weight = term.primal, Weight()
+        if term.summed and terms.runs_over(entry, term.summed):
+            weight, term = Weight(entry.indices, term.guards), Term(term.scale, term.factors)
+        return self._cost(CostForm, weight, [Line((term,))])
 
-    def _piece(self, found: FunctionForm, piece: Piece, uses: Sum) -> None:
-        """Add the loss of a piece to `found`, where `uses` are the terms that have the piece."""
-        if piece.atom is PRODUCT:
-            found.quadratics += [QuadraticForm.of(term, self.pieces) for term in uses]
-            return
-        atom, at, weight = piece.atom, piece.entry.indices, terms.coefficient(uses, piece.entry)
+    def _piece(self, piece: Piece, uses: Sum) -> Function:
+        """Return the costs of a piece, where `uses` are the terms that have the piece."""
+        if (atom := piece.atom) is PRODUCT:
+            return [QuadraticForm.of(term, self.pieces) for term in uses]
+        weight = Weight(piece.entry.indices, piece.guards, terms.coefficient(uses, piece.entry))
         if piece.lines:
-            self._largest(found, at, piece.guards, weight, single(piece.entry))
-            return
+            return self._largest(weight, piece.entry)
         if piece.over or piece.arguments[1:]:
-            found.costs.append(self._group(piece, at, piece.guards, weight))
-            return
+            return [self._group(piece, weight)]
         lines, conjugate = self.model.lines(piece.body), atom.conjugate
         is_floored = len(lines) > 1 or bool(lines[0].over)
         has_slack = any(map(self.model.choices, self.model.resolved(piece.body)))
@@ -139,17 +128,16 @@ class Reader:
             if atom.way(0) != "with size" or (len(above) == len(lines) and not is_size):
                 raise NotRisk("a function of a largest value has a kink")
             lines = above
-        fields = self._fields(at, piece.guards, weight, lines, rises, is_floored)
+        scores = weight, lines, rises, is_floored
         if conjugate and conjugate.softness is not None:
             lower = -np.inf if conjugate.lower is None else conjugate.lower
             upper = np.inf if conjugate.upper is None else conjugate.upper
             hinge = Hinge(0.0 if is_floored else lower, upper, conjugate.softness)
-            found.costs.append(HingeForm(**fields, hinge=hinge))
-        elif not atom.is_smooth:
+            return [self._cost(HingeForm, *scores, hinge=hinge)]
+        if not atom.is_smooth:
             raise NotRisk(f"{atom.written or atom.name} is neither smooth nor a hinge")
-        else:
-            cost = SmoothForm(**fields, atom=atom, has_floor=is_floored)
-            found.costs.append(cost if is_floored else self._with_slack(cost))
+        cost = self._cost(SmoothForm, *scores, atom=atom, has_floor=is_floored)
+        return [cost if is_floored else self._with_slack(cost)]
 
     def _with_slack(self, cost: SmoothForm | HingeForm) -> CostForm:
         """Return the loss minimised over any slack in its one line.
@@ -158,16 +146,13 @@ class Reader:
         tangent. In a hinge it has a squared cost, which rounds the kink as Huber's function does.
         """
         line, is_smooth = cost.lines[0].line, isinstance(cost, SmoothForm)
-        is_filtered = cost.guards or line.over or line.guards
-        if not cost.at or cost.lines[1:] or cost.inner or is_filtered:
+        if not cost.at or cost.lines[1:] or cost.inner or cost.guards or line.over or line.guards:
             return cost
-        for term in (each for each in line.body if each.is_plain):
-            entry, slack = term.entry("primal"), self.model.variables.get(term.unknown)
-            if not (entry and slack and terms.runs_over(entry, cost.at)):
-                continue
+        for term in (e for e in line.body if e.is_plain and terms.runs_over(e.primal, cost.at)):
+            entry, slack = term.primal, self.model.variables.get(term.unknown)
             priced = entry if is_smooth else self._square_of(entry)
-            is_capped_or_filtered = slack.upper is not None or slack.guards
-            if not (priced and priced.name in self._waiting) or is_capped_or_filtered:
+            is_priced = priced and priced.name in self._waiting
+            if not (slack and priced and is_priced) or slack.upper is not None or slack.guards:
                 continue
             factor = term.multiple
             lessens = factor if is_smooth else scaled((factor,), -1)[0]
@@ -176,7 +161,7 @@ class Reader:
                 cost.lines[0].line = Line(minus(line.body, (term,)))
                 unit = (factor,) if is_smooth else times((factor,), (factor,))
                 paid = terms.coefficient(self._waiting.pop(priced.name), priced)
-                cost = replace(cost, slack_price=KnownSum(terms.divided(paid, unit)))
+                cost.slack_price = KnownSum(terms.divided(paid, unit))
                 self.inside[entry.name] = entry, cost, factor
                 break
         return cost
@@ -189,93 +174,78 @@ class Reader:
                 return replace(piece.entry, at=entry.at)
         return None
 
-    def _group(
-        self, piece: Piece, at: tuple[Ix, ...], guards: Guards, weight: Sum, is_inner: bool = False
-    ) -> CostForm:
+    def _group(self, piece: Piece, weight: Weight, is_inner: bool = False) -> CostForm:
         """Return the cost of a piece that reduces several scores to one number, as a norm does."""
         if not (piece.atom.is_smooth and piece.atom.reduces) or piece.order:
             raise NotRisk(f"{piece.atom.written or piece.atom.name} is not smooth")
         lines = lines_of(piece, tuple(map(self.model.resolved, piece.arguments)))
-        fields = self._fields(at, guards, weight, lines)
-        return GroupForm(**fields, atom=piece.atom, is_inner=is_inner)
+        return self._cost(GroupForm, weight, lines, atom=piece.atom, is_inner=is_inner)
 
-    def _largest(
-        self, found: FunctionForm, at: tuple[Ix, ...], guards: Guards, weight: Sum, value: Sum
-    ) -> None:
-        """Add `weight * max(lines)` to `found`, as `base + max(0, others - base)` for one line
-        `base`.
+    def _largest(self, weight: Weight, entry: Entry) -> Function:
+        """Return the costs of a slack or a piece that is the largest of some lines. With one line
+        as the base, that is `base + max(0, others - base)`.
 
-        If the base is a multiple of the only other line, as in `abs` and the pinball loss, it
-        becomes the hinge's tilt.
+        If the base is a multiple of the only other line but for a constant, as in `abs` and the
+        pinball loss, that multiple becomes the hinge's tilt, and only the constant is left.
         """
-        lines = self.model.lines(value)
-        bases = [line for line in lines if not (line.over or line.guards)]
-        if not bases:
-            fields = self._fields(at, guards, weight, lines)
-            found.costs.append(HingeForm(**fields, hinge=Hinge(1.0, 1.0)))
-            return
-        base = min(reversed(bases), key=lambda line: len(terms.unknowns(line.body)))
-        others = [line for line in lines if line is not base]
-        linear = tilt = None
-        if base.body:
-            linear = CostForm(**self._fields(at, guards, weight, [base]), is_loss=True)
-        if terms.unknowns(base.body) and len(bases) == len(lines) == 2:
-            ratio = terms.ratio(base.body, others[0].body)
-            is_affine = not any(map(self.pieces.of, base.body))
-            if ratio and is_affine and (rest := minus(ONE, ratio)):
-                tilt = KnownSum(terms.divided(ratio, rest))
-        if linear:
-            (found.absorbed if tilt else found.costs).append(linear)
-        if others:
-            above = [replace(line, body=minus(line.body, base.body)) for line in others]
-            fields = self._fields(at, guards, weight, above, rises=True, is_floored=True)
-            has_slope = bool(linear and linear.lines[0].is_fitted)
-            cost = HingeForm(**fields, hinge=Hinge(0.0, 1.0), tilt=tilt, has_slope=has_slope)
-            found.costs.append(cost if tilt else self._with_slack(cost))
+        lines = self.model.lines(single(entry))
+        if not (bases := [line for line in lines if not (line.over or line.guards)]):
+            return [self._cost(HingeForm, weight, lines, hinge=Hinge(1.0, 1.0))]
+        lines.remove(chosen := min(reversed(bases), key=lambda e: len(terms.unknowns(e.body))))
+        base, has_slope, tilt = chosen.body, self._is_fitted(chosen.body), None
+        above = [replace(line, body=minus(line.body, base)) for line in lines]
+        is_affine_pair = _is_pair([chosen, *lines]) and not any(map(self.pieces.of, base))
+        if (ratio := is_affine_pair and terms.ratio(base, lines[0].body)) and minus(ONE, ratio):
+            tilt = KnownSum(slope := terms.divided(ratio, minus(ONE, ratio)))
+            base = tuple(e for e in minus(base, times(slope, above[0].body)) if not e.unknown)
+        found: Function = [self._cost(CostForm, weight, [Line(base)])] if base else []
+        if above:
+            fields = {"hinge": Hinge(0.0, 1.0), "tilt": tilt, "has_slope": has_slope}
+            cost = self._cost(HingeForm, weight, above, rises=True, is_floored=True, **fields)
+            found.append(cost if tilt else self._with_slack(cost))
+        return found
 
-    def _fields(
+    def _cost(
         self,
-        at: tuple[Ix, ...],
-        guards: Guards,
-        weight: Sum,
+        kind: type[Form],
+        weight: Weight,
         lines: list[Line],
         rises: bool = False,
         is_floored: bool = False,
-    ) -> dict[str, Any]:
-        """Return the fields that every `CostForm` has, and record its lines.
+        **fields: Any,
+    ) -> Form:
+        """Return a cost of this kind, with these fields of its own, and record its lines.
 
         If the loss `rises` with its one line, that line may have a smooth convex term. If the loss
         `is_floored`, it is 0 where it has no line, so the guards that all its lines share become
         its own.
         """
+        at, guards, value = weight
         if is_floored:
             shared = [test for test in lines[0].guards if all(test in e.guards for e in lines)]
             guards += tuple(test for test in shared if {*trees.indices_in(test)} <= {*at})
-            lines = [
-                replace(e, guards=tuple(g for g in e.guards if g not in guards)) for e in lines
-            ]
+            lines = [Line(e.body, e.over, terms.others(e.guards, guards)) for e in lines]
         is_fitted, inner = [self._is_fitted(line.body) for line in lines], None
         if curved := [term for line in lines for term in line.body if self._is_curved(term)]:
             if curved[1:] or lines[1:] or lines[0].over or lines[0].guards or not rises:
                 raise NotRisk("a score is not affine")
-            inner = self._inner(curved[0], at, guards)
+            inner = self._inner(curved[0], Weight(at, guards))
             lines = [Line(minus(lines[0].body, (curved[0],)))]
         scores = list(map(Scores, lines, is_fitted))
         self.scores += scores
         is_opposed = _is_pair(lines) and not terms.unknowns(_added(lines))
-        where = {"at": at, "guards": guards, "weight": KnownSum(weight)}
-        return where | {"lines": scores, "is_opposed": is_opposed, "inner": inner}
+        return kind(at, guards, KnownSum(value), scores, is_opposed, inner, **fields)
 
-    def _inner(self, term: Term, at: tuple[Ix, ...], guards: Guards) -> tuple[KnownSum, CostForm]:
+    def _inner(self, term: Term, where: Weight) -> tuple[KnownSum, CostForm]:
         """Return the factor and the smooth function of a term that is not affine, inside a loss."""
         piece = self.pieces.of(term)
         if not (piece and term.is_plain and term.scale > 0 and piece.atom.is_smooth):
             raise NotRisk("a score is not affine")
-        where, factor = (at, guards) if piece.entry.at else ((), ()), KnownSum((term.multiple,))
+        where, factor = where if piece.entry.at else Weight(), KnownSum((term.multiple,))
         if piece.over or piece.arguments[1:]:
-            return factor, self._group(piece, *where, ONE, is_inner=True)
-        fields = self._fields(*where, ONE, [Line(self.model.resolved(piece.body))])
-        return factor, SmoothForm(**fields, atom=piece.atom)
+            return factor, self._group(piece, where, is_inner=True)
+        line = Line(self.model.resolved(piece.body))
+        return factor, self._cost(SmoothForm, where, [line], atom=piece.atom)
 
     def _is_curved(self, term: Term) -> bool:
         """Whether the term has a piece or a slack that depends on a variable that is not held."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import Any
 
 from scipy import sparse
@@ -55,10 +55,9 @@ class IndexedMatrix:
     def gram(self, bindings: Bindings) -> Gram | StoredGram:
         """Return the matrix as a kernel, which must be semidefinite. The methods hold a stored
         kernel dense, so a large sparse matrix is left to the general road."""
-        if isinstance(self.factor, Entry):
-            given: Any = bindings.arrays.get(self.factor.name)
-            if sparse.issparse(given) and is_mostly_empty(given.shape, given.nnz):
-                raise NotRisk("the matrix of its quadratic form is sparse")
+        given: Any = isinstance(self.factor, Entry) and bindings.arrays.get(self.factor.name)
+        if sparse.issparse(given) and is_mostly_empty(given.shape, given.nnz):
+            raise NotRisk("the matrix of its quadratic form is sparse")
         with suppress(Indirect, KeyError):
             if self.call:
                 function, *rows = self.call[0], *(bindings.arrays[name] for name in self.call[1])
@@ -79,18 +78,13 @@ class IndexedMatrix:
     def applied(self, term: Term) -> Term:
         """Return the term with `Σ K[e, j] * a[j]` written as `a[e]`, which then means
         `(K a)[e]`."""
-        entry = term.entry("primal")
-        assert entry is not None
-        index = entry.at[-1]
-        summed = tuple(each for each in term.summed if each != index)
+        index: Any = term.primal.at[-1]
         for base in (base for base, power in term.factors if power == 1 and index in term.summed):
             for row in (*getattr(base, "at", ()), *trees.indices_in(base)):
-                if row != index and base in (self.at(row, index), self.at(index, row)):
-                    rest = replace(term.multiple.without(base), summed=summed)
-                    image = replace(entry, at=(*entry.at[:-1], row))
-                    if index not in (*rest.indices, *trees.indices_in(image)):
-                        return replace(rest, factors=(*rest.factors, (image, 1)))
-        raise NotRisk(f"{entry.name} is used other than through its kernel")
+                is_kernel = row != index and base in (self.at(row, index), self.at(index, row))
+                if is_kernel and (rest := term.without(base)).indices.count(index) == 1:
+                    return rest.fixed(index, row)
+        raise NotRisk(f"{term.unknown} is used other than through its kernel")
 
 
 @dataclass(frozen=True)
@@ -107,60 +101,48 @@ class QuadraticForm:
     outer: tuple[Ix, ...]
     is_squares: bool
 
-    @property
-    def product(self) -> Sum:
-        """The known factor of a form whose sides are each one entry of a variable."""
-        return times((self.left[0].multiple,), (self.right[0].multiple,))
-
     @cached_property
     def weight(self) -> KnownSum:
-        """The `product`, ready to be evaluated."""
-        return KnownSum(self.product)
+        """The known factor of a form whose sides are each one entry of a variable."""
+        return KnownSum(times((self.left[0].multiple,), (self.right[0].multiple,)))
 
     @staticmethod
     def of(term: Term, pieces: Pieces) -> QuadraticForm:
         """Read a term that has a product or a square of unknowns."""
         piece = pieces.of(term)
         assert piece is not None
-        weight, sides = term.multiple, (piece.body, piece.other or piece.body)
+        weight, sides = term.multiple, [piece.body, piece.other or piece.body]
         for first, second in (sides, sides[::-1]):
-            found = _matrix_in_side(first, weight.summed) or _matrix_outside(weight, first, second)
-            if found:
+            if found := _matrix_in_side(first, weight) or _matrix_outside(weight, first, second):
                 break
         else:
             raise NotRisk("it multiplies unknowns other than through a matrix")
-        matrix, left = found
-        is_squares, (p, q) = piece.atom is SQUARE, (matrix.down, matrix.across)
-        weight = weight.without(matrix.factor)
-        outer = tuple(each for each in weight.summed if each not in (p, q))
+        (matrix, left), is_squares = found, piece.atom is SQUARE
+        weight, p, q = weight.without(matrix.factor), matrix.down, matrix.across
         parts = [Term(factors=(factor,)) for factor in weight.factors]
         parts += [Term(guards=(guard,)) for guard in weight.guards]
         right = terms.scaled(left if is_squares else second, weight.scale)
-        for part in parts:
-            if p in part.indices:
-                left = times(left, (part,))
-            else:
-                right = times(right, (part,))
+        left = reduce(times, ((part,) for part in parts if p in part.indices), left)
+        right = reduce(times, ((part,) for part in parts if p not in part.indices), right)
+        outer = terms.others(weight.summed, (p, q))
         if q in terms.free_indices(left) or (q if is_squares else p) in terms.free_indices(right):
             raise NotRisk("it multiplies unknowns other than through a matrix")
         return QuadraticForm(matrix, left, terms.placed(right, {q.name: p}), outer, is_squares)
 
 
-def _matrix_in_side(side: Sum, outer: tuple[Ix, ...]) -> tuple[IndexedMatrix, Sum] | None:
-    """Return the matrix and the vector v, if the side is `Σ v[p] * matrix[p, q]` for an outer q."""
+def _matrix_in_side(side: Sum, weight: Term) -> tuple[IndexedMatrix, Sum] | None:
+    """Return the matrix and the vector v, if the side is `Σ v[p] * matrix[p, q]`, where the weight
+    sums over q."""
     found, parts = None, []
     for term in side:
         known = (base for base, power in term.multiple.factors if power == 1)
-        triples = itertools.product(known, term.summed, outer)
+        triples = itertools.product(known, term.summed, weight.summed)
         matrices = (IndexedMatrix(*e) for e in triples if {*trees.indices_in(e[0])} == {*e[1:]})
-        if not (own := next(matrices, None)):
-            return None
+        own = next(matrices, None)
         found = found or own
-        if own.factor != found.at(own.down, found.across):
+        if not (own and found and own.factor == found.at(own.down, found.across)):
             return None
-        summed = tuple(each for each in term.summed if each != own.down)
-        rest = replace(term.without(own.factor), summed=summed)
-        parts.append(rest.at({own.down.name: found.down}))
+        parts.append(term.without(own.factor).fixed(own.down, found.down))
     return (found, tuple(parts)) if found else None
 
 

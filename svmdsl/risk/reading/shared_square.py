@@ -5,10 +5,7 @@ needs.
   After:  R is a new variable plus ‖c‖². The rows are affine, and ‖c‖² joins R's other uses.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
-from fractions import Fraction
 
 from svmdsl.atoms.quadratic import PRODUCT, SQUARE
 from svmdsl.normal import terms
@@ -28,32 +25,25 @@ def share_square(model: Elimination) -> bool:
         if not (piece and piece.atom is SQUARE and term.summed):
             return (term,)
         part, *others = (each for each in piece.body if each.unknown)
-        entry = part.entry("primal")
-        is_variable = not others and part.unknown in model.variables and part.is_plain
-        if not (entry and is_variable and terms.runs_over(entry, term.summed)):
+        entry, own = part.primal, model.variables.get(part.unknown)
+        if others or not (own and part.is_plain and terms.runs_over(entry, term.summed)):
             return (term,)
         if entry.name not in squares:
-            own = single(model.variables[entry.name].entry)
-            squares[entry.name] = pieces.new(Piece(SQUARE, (own,), (), piece.span))
-        names = terms.renaming(model.variables[entry.name].entry, entry)
+            squares[entry.name] = pieces.new(Piece(SQUARE, (single(own.entry),), (), piece.span))
         known, factor = terms.minus(piece.body, (part,)), (part.multiple,)
-        square = times(times(factor, factor), terms.placed(squares[entry.name], names))
+        square = times(times(factor, factor), terms.moved(squares[entry.name], own.entry, entry))
         return times((term.multiple,), times(known, known + scaled((part,), 2)) + square)
-
-    def is_shared(term: Term) -> bool:
-        """Whether the term is quadratic and the same in every row."""
-        piece = pieces.of(term)
-        return bool(piece and piece.atom in (SQUARE, PRODUCT) and not terms.free_indices((term,)))
 
     def rewritten(value: Sum) -> Sum:
         value = terms.collected(sum(map(multiplied_out, model.resolved(value)), ()))
-        shared = tuple(filter(is_shared, value))
+        quadratic = (term for term in value if pieces.atom_of(term) in (SQUARE, PRODUCT))
+        shared = tuple(term for term in quadratic if not terms.free_indices((term,)))
         is_taken = any(not model.declared[name].at for name in model.added)
         plain = (e for e in value if e.unknown in model.variables and e.is_plain and not e.indices)
-        scalars = [term for term in plain if not model.variables[term.unknown].at]
-        if shared and scalars and not is_taken:
-            square = terms.divided(shared, (scalars[0].multiple,))
-            model.substitute(model.variables[scalars[0].unknown], Fraction(1), scaled(square, -1))
+        radius = next((term for term in plain if not term.primal.at), None)
+        if shared and radius and not is_taken:
+            square = terms.divided(shared, (radius.multiple,))
+            model.substitute(model.variables[radius.unknown], 1, scaled(square, -1))
         return model.resolved(value)
 
     for name, lines in model.slacks.items():

@@ -4,46 +4,25 @@ A defined variable is replaced by its definition. A slack is a variable that con
 below and that the model wants small, so it equals the largest of its lower bounds. A model with
 slacks and one with `max` are thus read alike, as a loss of the largest of some lines.
 
-`normal.slacks` also replaces slacks, in order to compare models. Here each constraint's shift is
+`normal.slacks` solves a constraint for a variable. Here each constraint's shift is
 carried along, so that the constraint's multiplier can be recovered from the losses' slopes.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import replace
 
 from svmdsl.atoms.quadratic import PRODUCT
 from svmdsl.atoms.signs import NOT_NEGATIVE, POSITIVE
 from svmdsl.language import tree as t
-from svmdsl.normal import terms, trees
+from svmdsl.normal import terms
 from svmdsl.normal.pieces import Piece
-from svmdsl.normal.problem import Expanded, Relation, Variable
+from svmdsl.normal.problem import Expanded, Variable
+from svmdsl.normal.slacks import Line, solved_for
 from svmdsl.normal.terms import Entry, Sum, Term, scaled, single, times
-from svmdsl.normal.trees import Ix
 from svmdsl.risk.reading.affine import SHIFT
-from svmdsl.risk.reading.cells import Guards, NotRisk
+from svmdsl.risk.reading.cells import KnownSum, NotRisk
 
 MOST_LINES = 16
 """The most lines that nested maxima may be expanded into."""
-
-
-@dataclass(frozen=True)
-class Line:
-    """One argument of a `max`, or a family with one for each value of `over` that passes the
-    guards. Once nested maxima are expanded the body is affine, as in `1 - y[i] * f(X[i])`."""
-
-    body: Sum
-    over: tuple[Ix, ...] = ()
-    guards: Guards = ()
-
-    def at(self, values: dict[str, t.Expr]) -> Line:
-        """Return the line with these values for its free indices, and with new indices for
-        `over`."""
-        own = {each.name: trees.fresh(each.axis, each.whole) for each in self.over}
-        guards = tuple(trees.substituted(each, values | own) for each in self.guards)
-        return Line(terms.placed(self.body, values | own), tuple(own.values()), guards)
 
 
 class Elimination:
@@ -55,10 +34,8 @@ class Elimination:
         """All the variables, with any that were added."""
         self.variables = dict(problem.variables)
         """The variables that are not eliminated."""
-        self.relations = [
-            replace(each, body=each.body + single(Entry(str(number), each.at, (), SHIFT)))
-            for number, each in enumerate(problem.relations)
-        ]
+        shifts = ((e, Entry(str(k), e.at, (), SHIFT)) for k, e in enumerate(problem.relations))
+        self.relations = [replace(each, body=each.body + single(shift)) for each, shift in shifts]
         """The relations that are not eliminated. Each has its shift, named by the relation's
         number."""
         self.defined: dict[str, Sum] = {}
@@ -67,103 +44,79 @@ class Elimination:
         """The lower bounds of each slack, of which it is the largest."""
         self.added: dict[str, Sum] = {}
         """Each variable that the model does not have, in terms of those that it has."""
-        self.positive: list[Term] = []
+        self.positive: list[KnownSum] = []
         """The numbers that were assumed to be above 0, which must be checked once there is data."""
         self._arguments = [e for piece in self.pieces.values() for e in piece.arguments]
         curved = terms.unknowns(sum(self._arguments, ()))
         arrays = [e for e in problem.variables.values() if e.at and not (e.integer or e.psd)]
         by_row = {name for name, v in problem.variables.items() if row_axis in v.entry.shape}
         arrays.sort(key=lambda e: (e.entry.name not in by_row, -len(e.at), e.entry.name in curved))
-        for variable in reversed(arrays[:]):
-            if self._define(variable):
-                arrays.remove(self.variables.pop(variable.entry.name))
-        for variable in arrays:
+        for variable in reversed(arrays):
+            self._define(variable)
+        for variable in (each for each in arrays if each.entry.name not in self.defined):
             is_negative = variable.lower is None and variable.upper == ()
             if is_negative and variable.entry.name in by_row - curved:
                 self.declared[variable.entry.name] = replace(variable, upper=None)
-                variable = self.substitute(variable, Fraction(-1), lower=())
-            if self._take_slack(variable):
-                del self.variables[variable.entry.name]
+                variable = self.substitute(variable, -1)
+            self._take_slack(variable)
 
-    def substitute(
-        self, old: Variable, scale: Fraction, rest: Sum = (), lower: Sum | None = None
-    ) -> Variable:
-        """Change variables by `old = scale * new + rest`, and return the new variable."""
+    def substitute(self, old: Variable, sign: int, rest: Sum = ()) -> Variable:
+        """Change variables by `old = sign * new + rest`, and return the new variable. With a sign
+        of -1, the old variable must be at most 0, so the new one is at least 0."""
         name = f"stand-in for {old.entry.name}"
         entry = replace(old.entry, name=name, symbol=replace(old.entry.symbol, name=name))
-        new = Variable(entry, old.guards, lower, None, t.Domain())
+        new = Variable(entry, old.guards, () if sign < 0 else None, None, t.Domain())
         self.variables[name] = self.declared[name] = new
-        self.added[name] = scaled(terms.minus(single(old.entry), rest), 1 / scale)
-        del self.variables[old.entry.name]
-        self._replace(old, scaled(single(entry), scale) + rest)
+        self.added[name] = scaled(terms.minus(single(old.entry), rest), sign)
+        self._replace(old, scaled(single(entry), sign) + rest)
         return new
 
     def _replace(self, variable: Variable, value: Sum) -> None:
         self.defined[variable.entry.name] = value
+        del self.variables[variable.entry.name]
         self.relations = [replace(each, body=self.resolved(each.body)) for each in self.relations]
 
-    def _uses(self, name: str) -> Iterator[tuple[Relation, list[Term]]]:
-        """Yield each relation that has this variable, with the terms that have it."""
-        for relation in self.relations:
-            if own := [term for term in relation.body if term.unknown == name]:
-                yield relation, own
-
-    def _solved_for(self, variable: Variable, relation: Relation, own: list[Term]) -> Line | None:
-        """Solve the relation for the variable, if each of its rows has just one entry of the
-        variable."""
-        term, entry = own[0], own[0].entry("primal")
-        assert entry is not None
-        if own[1:] or not term.is_plain or not terms.runs_over(entry, entry.indices):
-            return None
-        over = tuple(each for each in relation.at if each not in entry.at)
-        body = terms.divided(terms.minus((term,), relation.body), (term.multiple,))
-        line = Line(body, over, relation.guards).at(terms.renaming(entry, variable.entry))
-        return line if {*variable.guards} <= {*line.guards} else None
-
-    def _define(self, variable: Variable) -> bool:
-        """Replace a variable with an entry for each row by its definition, and say whether it has
+    def _define(self, variable: Variable) -> None:
+        """Replace a variable with an entry for each row by its definition, if it has
         one. Its lower bound becomes a constraint, unless the domain of a function such as `1 / r`
         implies it."""
         name = variable.entry.name
-        if self.row_axis not in (*variable.entry.shape, None):
-            return False
-        for relation, own in self._uses(name):
-            line = self._solved_for(variable, relation, own) if relation.operator == "==" else None
+        is_by_row = self.row_axis in (*variable.entry.shape, None)
+        for relation in (each for each in self.relations if is_by_row and each.operator == "=="):
+            factor, line = solved_for(variable, relation) or (Term(), None)
             if not line or line.over or line.guards != variable.guards:
                 continue
-            may_vanish = 0 in self.problem.signs.of((own[0].multiple,))
+            may_vanish = 0 in self.problem.signs.of((factor,))
             if terms.unknowns(line.body) <= self.variables.keys() and not may_vanish:
                 self.relations.remove(relation)
                 if variable.lower is not None and not any(e.atom.domain for e in self._users(name)):
                     above = replace(relation, at=variable.at, guards=line.guards, operator=">=")
-                    body = terms.minus(line.body, variable.lower)
-                    self.relations.append(replace(above, body=body))
+                    self.relations.append(replace(above, body=variable.room(1)))
                 self._replace(variable, line.body)
-                return True
-        return False
+                return
 
     def _users(self, name: str) -> list[Piece]:
         """Return the pieces that have this variable in an argument."""
         return [e for e in self.pieces.values() if name in terms.unknowns(sum(e.arguments, ()))]
 
-    def _take_slack(self, variable: Variable) -> bool:
-        """Record the variable as a slack if it is one, and say whether it is. Each of its
+    def _take_slack(self, variable: Variable) -> None:
+        """Record the variable as a slack if it is one. Each of its
         constraints must bound it from below, or gain nothing when it grows, as a budget does
         not."""
         name, floors, lines = variable.entry.name, [], []
-        for relation, own in self._uses(name):
+        for relation in (each for each in self.relations if name in terms.unknowns(each.body)):
+            own = [term for term in relation.body if term.unknown == name]
             factors = tuple(replace(term.multiple, summed=()) for term in own)
             is_budget = relation.operator == "==" and not relation.at and all(e.summed for e in own)
             if relation.operator != ">=" and not is_budget:
-                return False
+                return
             if not (is_budget or self.problem.signs.of(scaled(factors, -1)) <= NOT_NEGATIVE):
-                line = self._solved_for(variable, relation, own)
-                if not (line and self.is_positive(factors[0])):
-                    return False
+                if not ((found := solved_for(variable, relation)) and self.is_positive(found[0])):
+                    return
                 floors.append(relation)
-                lines.append(line)
+                lines.append(found[1])
             elif self.row_axis in {*terms.shape_of(relation.at)} - {*variable.entry.shape}:
-                return False  # A threshold between rows would leave a constraint for each pair.
+                return  # A threshold between rows would leave a constraint for each pair.
         others = [each for each in self.relations if each not in floors]
         linear = [self.problem.objective, *(each.body for each in others), *self.defined.values()]
         in_slacks = [line.body for own in self.slacks.values() for line in own]
@@ -175,18 +128,17 @@ class Elimination:
         may_be_zero = self.problem.signs.of(variable.upper or ()) <= NOT_NEGATIVE
         if floor is None and all(fitted) and by_size and may_be_zero and not is_elsewhere:
             floor = ()  # The model pays only for its size, as in t^2, which is least at 0.
-        if is_summed or not any(fitted) or (variable.guards and floor != ()):
-            return False
-        self.relations = others
-        self.slacks[name] = lines if floor is None else [*lines, Line(floor)]
-        return True
+        if any(fitted) and not is_summed and (floor == () or not variable.guards):
+            self.relations = others
+            self.slacks[name] = lines if floor is None else [*lines, Line(floor)]
+            del self.variables[name]
 
     def is_positive(self, factor: Term) -> bool:
         """Whether the factor is above 0. A number of unknown sign is assumed to be, and is added to
         `positive`."""
         signs = self.problem.signs.of((factor,))
         if signs != POSITIVE and 1 in signs and not terms.free_indices((factor,)):
-            self.positive.append(factor)
+            self.positive.append(KnownSum((factor,)))
             return True
         return signs == POSITIVE
 
@@ -195,28 +147,22 @@ class Elimination:
         weights also loses the `max(0, ...)` that guards it against rounding."""
         found: Sum = ()
         for term in value:
-            entry, piece = term.entry("primal"), self.pieces.of(term)
-            if entry and entry.name in self.defined:
+            entry, piece = term.primal, self.pieces.of(term)
+            if entry.name in self.defined:
                 own = self.declared[entry.name]
-                names = terms.renaming(own.entry, entry)
-                guards = terms.at_entry(own.guards, own.entry, entry)
-                body = terms.total(terms.placed(self.defined[entry.name], names), (), guards)
-                found += times((term.multiple,), self.resolved(body))
-            elif piece and piece.is_hinge and all(map(self._is_product, piece.body)):
+                body = terms.total(self.defined[entry.name], (), own.guards)
+                found += times((term.multiple,), self.resolved(terms.moved(body, own.entry, entry)))
+            elif piece and piece.is_hinge and {*map(self.pieces.atom_of, piece.body)} <= {PRODUCT}:
                 found += times((term.multiple,), piece.body)
             else:
                 found += (term,)
         return terms.collected(found)
 
-    def _is_product(self, term: Term) -> bool:
-        piece = self.pieces.of(term)
-        return bool(piece and piece.atom is PRODUCT)
-
     def choices(self, term: Term) -> list[Line] | None:
         """Return the lines of which the term's slack, `max` or `abs` is the largest, or None if the
         term has none of these."""
-        entry, piece = term.entry("primal"), self.pieces.of(term)
-        if entry and entry.name in self.slacks:
+        entry, piece = term.primal, self.pieces.of(term)
+        if entry.name in self.slacks:
             names = terms.renaming(self.declared[entry.name].entry, entry)
             return [line.at(names) for line in self.slacks[entry.name]]
         return lines_of(piece, piece.lines) if piece and piece.lines else None
@@ -230,12 +176,10 @@ class Elimination:
             factor = term.multiple
             if depth > MOST_LINES or not (term.is_plain and self.is_positive(factor)):
                 raise NotRisk("a largest value is added up, or subtracted, inside a loss")
-            rest = terms.minus(value, (term,))
-            found = [
-                Line(inner.body, line.over + inner.over, line.guards + inner.guards)
-                for line in choices
-                for inner in self.lines(rest + times((factor,), line.body), depth + 1)
-            ]
+            rest, found = terms.minus(value, (term,)), []
+            for line in choices:
+                inner = self.lines(rest + times((factor,), line.body), depth + 1)
+                found += [Line(e.body, line.over + e.over, line.guards + e.guards) for e in inner]
             if len(found) > MOST_LINES:
                 raise NotRisk("a loss is the largest of too many lines")
             return found
@@ -243,13 +187,12 @@ class Elimination:
 
     def unknowns(self, value: Sum) -> set[str]:
         """Return the variables that the sum depends on, through any piece, slack or definition."""
-        found, waiting = set(), list(terms.unknowns(value))
+        found, waiting = set(), terms.unknowns(value)
         while waiting:
-            if (name := waiting.pop()) not in found:
-                found.add(name)
-                bodies = self.pieces[name].arguments if name in self.pieces else ()
-                bodies += (self.defined.get(name, ()), *(e.body for e in self.slacks.get(name, ())))
-                waiting += [other for body in bodies for other in terms.unknowns(body)]
+            found.add(name := waiting.pop())
+            bodies = self.pieces[name].arguments if name in self.pieces else ()
+            bodies += tuple(line.body for line in self.slacks.get(name, ()))
+            waiting |= terms.unknowns(sum(bodies, self.defined.get(name, ()))) - found
         return found - self.pieces.keys()
 
 
