@@ -22,13 +22,13 @@ class UndeclaredClasses(ModelWarning):
     """The target is used as a sign, but is not declared to be one."""
 
 
-def target_warnings(program: t.Program) -> Iterator[ModelWarning]:
-    """Warn about labels that the problem never reads, or that no decision predicts."""
+def target_warnings(program: t.Program, solved: set[str]) -> Iterator[ModelWarning]:
+    """Warn about labels that the problem never reads, or that no decision predicts. `solved`
+    has the names that the objectives and constraints use."""
     if program.matrix is None or not (name := program.target or program.label_matrix):
         return
     span = program.symbols[name].span
-    parts = (e for e in program.statements if isinstance(e, t.Objective | t.Constraint | t.Var))
-    read = {each for part in parts for each in uses(program, part)}
+    read = solved.union(*(uses(program, var) for var in program.all(t.Var)))
     derived = [each for each in program.all(t.Data) if each.name in read]
     if name not in read and not any(name in uses(program, each) for each in derived):
         fix = f"multiply each row's score by its label, as in {_MARGIN}"

@@ -69,7 +69,7 @@ class Recovery:
         missing = _needs(statement) - known
         for node in walk(statement):
             if (name := _name(node)) in missing:
-                meant = written_out(node) if isinstance(node, t.Apply) else None
+                meant = written_out(node)
                 if _is_index(name, statement):
                     meant = f"add `for {name} in ...`, with the axis that it runs over", ()
                 raise scope.undeclared(name, name_in(node.span, name), meant)

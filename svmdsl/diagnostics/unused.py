@@ -10,16 +10,16 @@ from svmdsl.language.checking.guesses import name_in
 from svmdsl.language.uses import axes_named, uses
 
 
-def unused_warnings(program: t.Program) -> Iterator[ModelWarning]:
-    """Warn about each name that is never used, and each var that the problem does not mention."""
+def unused_warnings(program: t.Program, solved: set[str]) -> Iterator[ModelWarning]:
+    """Warn about each name that is never used, and each var that the problem does not mention.
+    `solved` has the names that the objectives and constraints use."""
     named = axes_named(*program.statements)
     named |= {e for each in program.statements for e in uses(program, each, program.symbols)}
     named |= {each.name for each in program.decision.further} if program.decision else set()
-    parts = [each for each in program.statements if isinstance(each, t.Objective | t.Constraint)]
-    solved = {name for each in parts for name in uses(program, each)}
+    is_posed = program.all(t.Objective) or program.constraints
     for each in (e for e in program.statements if isinstance(e, t.Declaration)):
         name, is_matrix = each.name, bool(program.decision) and each is program.matrix
-        if name in named and isinstance(each, t.Var) and parts and name not in solved:
+        if name in named and isinstance(each, t.Var) and is_posed and name not in solved:
             message = f"no constraint or objective mentions `{name}`, so its value is arbitrary"
             yield RootCause(message, each.span, help="use it there, or remove it")
         elif name not in named and (is_matrix or not _serves(program, each, named)):

@@ -7,14 +7,17 @@ from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.diagnostics.slacks import slack_warnings
 from svmdsl.diagnostics.unused import unused_warnings
 from svmdsl.language import tree as t
-from svmdsl.language.checking.superscripts import raised_to_index
+from svmdsl.language.checking.guesses import raised_to_index
+from svmdsl.language.uses import uses
 
 
 def warnings_for(program: t.Program, sketch: Sketch | None = None) -> list[ModelWarning]:
     """List a model's warnings, in the order of the text. `sketch` is the model's own, if one has
     been made already."""
-    found = [*target_warnings(program), *unused_warnings(program)]
-    for statement in program.statements:
+    parts = (*program.all(t.Objective), *program.all(t.Constraint))
+    solved = {name for each in parts for name in uses(program, each)}
+    found = [*target_warnings(program, solved), *unused_warnings(program, solved)]
+    for statement in (each for each in program.statements if "^" in each.span.text):
         if error := raised_to_index(statement, program.symbols.get):
             found.append(ModelWarning(*error.args))
     if matrix := program.matrix:

@@ -8,14 +8,13 @@ from lsprotocol import types as lsp
 from lsprotocol.types import CompletionItemKind as Kind
 
 from svmdsl.editor.document import Document
-from svmdsl.editor.meanings import BUILT_IN, OPENERS, Meaning, meaning_of
+from svmdsl.editor.meanings import FUNCTIONS, OPENERS, Meaning, meaning_of
 from svmdsl.editor.names import locals_of
 from svmdsl.errors import Edit, Source, Span
 from svmdsl.language import tree as t
 from svmdsl.language.printing.latex_names import LETTERS_BY_NAME
-from svmdsl.language.syntax.layout import ENDS_VALUE, lay_out
+from svmdsl.language.syntax.layout import ENDS_VALUE, Token, lay_out
 from svmdsl.language.syntax.parser import lex
-from svmdsl.language.syntax.tokens import Token
 
 _WORD_BACKWARDS = re.compile(r"^(?:(?![ᵀ²³¹¼-¾])[\w'′’])*\\?")
 _KINDS = {
@@ -96,7 +95,7 @@ def _values(document: Document, typed: Span, above: list[t.Symbol]) -> Iterator[
     for each in (*(locals_of(begun[-1]) if is_within else ()), *reversed(above)):
         visible.setdefault(each.name, each)
     yield from _named(document, visible.values())
-    yield from (_Offer(e, Kind.Function, BUILT_IN[e]) for e in BUILT_IN if e not in visible)
+    yield from (_Offer(e, Kind.Function, FUNCTIONS[e]) for e in FUNCTIONS if e not in visible)
     yield from (_Offer(each, Kind.Keyword) for each in ("inf", "not"))
 
 

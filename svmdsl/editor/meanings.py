@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 from lsprotocol import types as lsp
 
-from svmdsl.atoms import FUNCTIONS
+from svmdsl.atoms import ATOMS
 from svmdsl.editor.document import Document
 from svmdsl.editor.names import GuessedSymbol
 from svmdsl.errors import Span
 from svmdsl.language import tree as t
 from svmdsl.language.axes import describe
 from svmdsl.language.checking.expressions import is_condition
-from svmdsl.language.checking.rearranging import USAGE
+from svmdsl.language.checking.guesses import BUILT_IN
+from svmdsl.language.syntax.syntax_errors import STATEMENTS
 
 MOST_CODE = 400
 """Only this many characters of a declaration are shown, since data may be written out in one."""
@@ -38,43 +39,16 @@ _CURVATURES = {
     "convex": " It is convex: minimise it, or bound it above.",
     "concave": " It is concave: maximise it, or bound it below.",
 }
-BUILT_IN = {
-    **{
-        name: Meaning(atom.usage, atom.meaning + _CURVATURES.get(atom.curvature or "", ""))
-        for name, atom in FUNCTIONS.items()
-    },
-    "diag": Meaning(USAGE["diag"], "The matrix with v on its diagonal, or the diagonal of A."),
-    "trace": Meaning(USAGE["trace"], "The sum of a square matrix's diagonal."),
-    "concat": Meaning(USAGE["concat"], "Vectors and numbers end to end, as one vector."),
-    "dual": Meaning(
-        "dual(constraint)",
-        "After the solve, how fast the best objective changes with the constraint's right side.",
-    ),
+_PROSE = {
+    **{name: e.meaning + _CURVATURES.get(e.curvature or "", "") for name, e in ATOMS.items()},
+    "diag": "The matrix with v on its diagonal, or the diagonal of A.",
+    "trace": "The sum of a square matrix's diagonal.",
+    "concat": "Vectors and numbers end to end, as one vector.",
+    "dual": "After the solve, how fast the optimum changes with the constraint's right side.",
 }
-OPENERS = {
-    "data": Meaning("data X[n, d]", "Declares an input, and any of its axes that is new."),
-    "param": Meaning("param C = 1 in (0, inf)", "Declares a number that --set can change."),
-    "var": Meaning("var t[n] >= 0", "Declares unknowns, for the solver to find."),
-    "let": Meaning("let r = X @ w + b\nlet f(p[d]) = w @ p", "Names an expression or a function."),
-    "kernel": Meaning(
-        "kernel φ(p[d]) @ φ(q[d]) = exp(-norm(p - q)^2)",
-        "Declares a feature map by its dot product.",
-    ),
-    "minimize": Meaning("minimize e", "The objective: one number, to be made least."),
-    "maximize": Meaning("maximize e", "The objective: one number, to be made greatest."),
-    "subject to": Meaning(
-        "subject to\n  name: left >= right  for i in n", "Begins the constraints."
-    ),
-    "decision": Meaning("decision(x[d]) = w @ x + b", "Scores one row of features, to predict."),
-    "score": Meaning("score name = e", "A figure of merit of the fit, where larger is better."),
-    "then": Meaning("then", "Begins the next problem, which knows all that was solved above."),
-}
-_SPELLINGS = {
-    "_SUBJECT_TO": "subject to",
-    "_DECIDED": "decision",
-    "BARS": "norm",
-    "_OPENING_BARS": "norm",
-}
+FUNCTIONS = {name: Meaning(usage, _PROSE[name]) for name, usage in BUILT_IN.items()}
+OPENERS = {word: Meaning(*about) for word, about in STATEMENTS.items()}
+_SPELLINGS = {"_SUBJECT_TO": "subject to", "BARS": "norm", "_OPENING_BARS": "norm"}
 
 
 def meaning_at(document: Document, offset: int) -> tuple[Span, Meaning] | None:
@@ -85,7 +59,7 @@ def meaning_at(document: Document, offset: int) -> tuple[Span, Meaning] | None:
     for token in (each for statement in document.analysis.parsed for each in statement.tokens):
         if token.span.start <= offset < token.span.end:
             word = _SPELLINGS.get(token.type) or token.plain.replace("imise", "imize")
-            if meaning := (BUILT_IN if token.type == "NAME" else BUILT_IN | OPENERS).get(word):
+            if meaning := (FUNCTIONS if token.type == "NAME" else FUNCTIONS | OPENERS).get(word):
                 return token.span, meaning
     return (span, meaning_of(document, names.places[span])) if span else None
 

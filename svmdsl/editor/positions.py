@@ -5,7 +5,7 @@ lines, and the code units in a line, of the text as it was typed.
 """
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from functools import cache
 
 from lsprotocol import types as lsp
@@ -45,17 +45,13 @@ class Positions:
         """Find a position in the tidy text. One past the end of its line is at that end."""
         start = (*self._lines, len(self._typed))[min(position.line, len(self._lines))]
         line = _LINE_END.split(self._typed[start:], maxsplit=1)[0]
-        column = bisect_left(
-            range(len(line)), position.character, key=lambda k: self._units(line[:k])
-        )
-        return self._tidy_length(start + column)
+        before = line.encode(self._codec, "surrogatepass")[: position.character * self._width]
+        return self._tidy_length(start + len(before.decode(self._codec, "replace")))
 
     def _position(self, typed: int) -> lsp.Position:
         line = bisect_right(self._lines, typed) - 1
-        return lsp.Position(line, self._units(self._typed[self._lines[line] : typed]))
-
-    def _units(self, text: str) -> int:
-        return len(text.encode(self._codec, "surrogatepass")) // self._width
+        before = self._typed[self._lines[line] : typed].encode(self._codec, "surrogatepass")
+        return lsp.Position(line, len(before) // self._width)
 
     def _tidy_length(self, typed: int) -> int:
         return len(tidy(self._typed[:typed]))

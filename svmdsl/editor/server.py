@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import metadata
+from textwrap import shorten
 from typing import Any
 
 from lsprotocol import types as lsp
@@ -12,12 +13,13 @@ from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from svmdsl.editor import problems, renaming
+from svmdsl.editor import renaming
 from svmdsl.editor.completion import completions
 from svmdsl.editor.document import Document
 from svmdsl.editor.meanings import meaning_at
-from svmdsl.errors import SvmError
+from svmdsl.errors import Edit, SvmError
 from svmdsl.language.printing.formatting import formatted
+from svmdsl.language.tree import NOWHERE
 
 PAUSE = 0.003
 """Seconds before a change is checked. Of changes that have queued up, only the last is."""
@@ -60,8 +62,16 @@ def _closed(params: lsp.DidCloseTextDocumentParams) -> None:
 
 def _publish(uri: str, document: Document, version: int | None) -> None:
     if _documents.get(uri) is document:
-        found = problems.diagnostics(document)
+        found = [_shown(document, each) for each in document.analysis.diagnostics]
         server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, found, version))
+
+
+def _shown(document: Document, report: SvmError) -> lsp.Diagnostic:
+    """Give an error or a warning in the protocol's form. One with no place is at the top."""
+    lines = report.message, report.label, report.help and f"help: {report.help}"
+    place = document.positions.range(report.span or NOWHERE)
+    severity = lsp.DiagnosticSeverity[report.severity.title()]
+    return lsp.Diagnostic(place, "\n".join(filter(None, lines)), severity, source="svmdsl")
 
 
 def _answers(method: str, options: object = None) -> Callable[[_Handler], _Handler]:
@@ -89,9 +99,25 @@ def _takes_markdown(capability: str) -> bool:
 
 @_answers(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix]))
 def _code_actions(document: Document, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
-    if params.context.only and lsp.CodeActionKind.QuickFix not in params.context.only:
-        return []
-    return list(problems.quick_fixes(document, params.text_document.uri, params.range))
+    """Offer the fixes for the mistakes on the lines that are asked about."""
+    kind, asked, uri = lsp.CodeActionKind.QuickFix, params.range, params.text_document.uri
+    actions = []
+    for each in document.analysis.diagnostics if kind in (params.context.only or [kind]) else ():
+        shown, edits = _shown(document, each), [*map(document.positions.edit, each.edits)]
+        first, last = shown.range.start.line, shown.range.end.line
+        if edits and first <= asked.end.line and asked.start.line <= last:
+            title, change = _title(each.edits[0]), lsp.WorkspaceEdit({uri: edits})
+            actions.append(lsp.CodeAction(title, kind, [shown], is_preferred=True, edit=change))
+    return actions
+
+
+def _title(edit: Edit) -> str:
+    old, new = (shorten(each, 60, placeholder=" ...") for each in (edit.span.text, edit.text))
+    if old and new:
+        return f"Replace `{old}` with `{new}`"
+    if new:
+        return f"Insert `{new}`"
+    return "Start a new line" if "\n" in edit.text else f"Remove `{old}`"
 
 
 @_answers(lsp.TEXT_DOCUMENT_HOVER)

@@ -28,10 +28,8 @@ def program_of(source: Source) -> Program:
 def source_of(text: str, name: str, path: str | None = None) -> Source:
     """Tidy a model's text, or refuse it if it is too long."""
     if len(text) > MAX_CHARACTERS:
-        raise SvmError(
-            f"{name} is longer than the {MAX_CHARACTERS:,} characters that a model may have",
-            help="keep large arrays in a data file, and give that with --data",
-        )
+        message = f"{name} is longer than the {MAX_CHARACTERS:,} characters that a model may have"
+        raise SvmError(message, help="keep large arrays in a data file, and give that with --data")
     return Source(name, tidy(text), path)
 
 
@@ -45,9 +43,8 @@ def read_text(name: str) -> str:
     except OSError as error:
         raise SvmError(f"cannot read the model {name}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise SvmError(
-            f"the model {name} is not UTF-8 text", help="save it again with the encoding UTF-8"
-        ) from None
+        fix = "save it again with the encoding UTF-8"
+        raise SvmError(f"the model {name} is not UTF-8 text", help=fix) from None
 
 
 def tidy(text: str) -> str:

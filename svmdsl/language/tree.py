@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, dataclass_transform
 
 from svmdsl.atoms import Atom
 from svmdsl.errors import Source, Span
@@ -77,14 +77,19 @@ class Symbol:
 
 
 UNRESOLVED = Symbol("", "name", NOWHERE)
+_PLAIN = "str", "float", "int", "bool", "Atom | None"
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class _Frozen:
     """Every subclass of this class is a frozen dataclass, and needs no decorator."""
 
+    branches: ClassVar[tuple[str, ...]]
+    """The fields that may hold nodes, without those that the checker fills in."""
+
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True)(cls)
+        own = fields(dataclass(frozen=True)(cls))  # type: ignore[arg-type]
+        cls.branches = tuple(e.name for e in own if e.compare and e.type not in _PLAIN)
 
 
 class Node(_Frozen):

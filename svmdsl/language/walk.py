@@ -3,8 +3,6 @@
 import math
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import fields
-from functools import cache
 from typing import Any, TypeVar
 
 from svmdsl.language.tree import Binary, Expr, Index, Length, Negate, Node, Number, Transpose
@@ -22,31 +20,22 @@ _ARITHMETIC = {
 def children(node: Node) -> list[Node]:
     """List the nodes directly below this one."""
     found: list[Node] = []
-    kind: type = type(node)
-    for name in _branches(kind):
+    for name in node.branches:
         value = getattr(node, name)
         for each in value if type(value) is tuple else (value,):
             if isinstance(each, Node):
                 found.append(each)
-            elif isinstance(each, Length):
+            elif type(each) is Length:
                 found.append(each.value)
     return found
 
 
-@cache
-def _branches(kind: type) -> tuple[str, ...]:
-    """Name the fields of a node that may hold nodes, without those that the checker fills in."""
-    return tuple(e.name for e in fields(kind) if e.compare and e.type not in ("str", "float"))
-
-
 def mapped(node: N, change: Callable[[Any], Node]) -> N:
     """Copy the node, with `change` applied to each of its children."""
-
-    kind: type = type(node)
-    new: N = object.__new__(kind)
+    new = object.__new__(type(node))
     own = vars(new)
     own.update(vars(node))  # This is several times as fast as `dataclasses.replace`.
-    for name in _branches(kind):
+    for name in node.branches:
         value = own[name]
         if isinstance(value, Node):
             own[name] = change(value)
@@ -61,7 +50,8 @@ def walk(*nodes: Node) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending += reversed(children(node))
+        if node.branches:
+            pending += children(node)[::-1]
 
 
 def names_in(*nodes: Node) -> list[str]:

@@ -70,7 +70,7 @@ def test_one_mistake_is_one_error(old, new):
 def test_a_bracket_left_open_in_any_statement_is_one_error(name):
     source = source_of(SHIPPED[name], name)
     for each in analyse(source).parsed[1::2]:
-        closers = [token.start_pos for token in each.tokens if token in (")", "]", "}")]
+        closers = [token.span.start for token in each.tokens if token in (")", "]", "}")]
         for place in closers[-1:]:
             (report,) = reports(source.text[:place] + source.text[place + 1 :])
             assert each.span.start <= report.span.start < each.span.end

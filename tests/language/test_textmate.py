@@ -9,8 +9,7 @@ import pytest
 from pygments.token import Comment, Keyword, Name, Number, Operator
 
 from svmdsl import catalog
-from svmdsl.atoms import FUNCTIONS
-from svmdsl.language.checking.rearranging import USAGE
+from svmdsl.language.checking.guesses import BUILT_IN
 from svmdsl.notebook.lexer import SvmLexer
 
 GRAMMARS = files("svmdsl.grammars")
@@ -70,8 +69,7 @@ def test_it_has_every_reserved_word_and_exactly_the_built_in_functions():
         assert [text for text, scope in scoped(word) if not scope.startswith("variable")] == [word]
     (rule,) = (r for r in GRAMMAR["patterns"] if r.get("name", "").startswith("support"))
     assert set(re.search(r"\(\?:(.*?)\)", rule["match"])[1].split("|")) == {
-        *FUNCTIONS,
-        *USAGE,
+        *BUILT_IN,
         "dual",
     }
 

@@ -7,15 +7,15 @@ from svmdsl.atoms.atom import not_known
 from svmdsl.errors import Source, Span, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.checking import expressions
-from svmdsl.language.checking.domains import check_domain, fitted, require_within
+from svmdsl.language.checking.domains import check_domain, fitted
 from svmdsl.language.checking.expressions import enter, numeric, row_filter, scalar
 from svmdsl.language.checking.feature_space import check_feature_space
+from svmdsl.language.checking.guesses import raised_to_index
 from svmdsl.language.checking.limits import SizeLimit, check_as_written
 from svmdsl.language.checking.scope import Scope, taken
 from svmdsl.language.checking.scores import check_scores
 from svmdsl.language.checking.stages import after_solve, require_given, require_unknowns
 from svmdsl.language.checking.strict import strictness_errors
-from svmdsl.language.checking.superscripts import raised_to_index
 from svmdsl.language.checking.task import no_row, with_task
 from svmdsl.language.checking.unknowns import Degrees
 from svmdsl.language.uses import is_known
@@ -70,6 +70,7 @@ class Checker:
     def __init__(self, written: Sequence[t.Statement]) -> None:
         self.scope = Scope({name: e.span for e in reversed(written) for name in names_given(e)})
         self._size, self._degrees = SizeLimit(), Degrees()
+        self._has_kernel = any(isinstance(each, t.Kernel) for each in written)
         self._written_lengths: dict[str, tuple[int, str]] = {}
 
     def add(self, written: t.Statement) -> t.Statement:
@@ -79,7 +80,8 @@ class Checker:
             statement = self._resolve(written)
             require_given(statement, self.scope)
             self._size.check(statement)
-            check_feature_space(statement)
+            if self._has_kernel:
+                check_feature_space(statement)
             self._degrees.check(statement)
         except SvmError as error:
             raise raised_to_index(written, self.scope.get) or error from None
@@ -98,19 +100,16 @@ class Checker:
             case t.Function() | t.Kernel():
                 parameters, body = self._define(statement, statement.body)
                 return replace(statement, parameters=parameters, body=body)
-            case t.Objective():
-                fix = "add its entries up with sum(...), or take norm(...)"
-                value = scalar(numeric(statement.value, self.scope), "the objective", fix)
+            case t.Objective() | t.Score():
+                what = f"the {type(statement).__name__.lower()}"
+                fix = "reduce its entries to one number with sum(...), mean(...) or norm(...)"
+                value = scalar(numeric(statement.value, self.scope), what, fix)
                 return replace(statement, value=value)
             case t.Constraint():
                 return self._constraint(statement)
             case t.Then():
                 self.scope = after_solve(self.scope)
                 return statement
-            case t.Score():
-                fix = "average over the rows, as in mean(e for i in n)"
-                value = scalar(numeric(statement.value, self.scope), "a score", fix)
-                return replace(statement, value=value)
         assert isinstance(statement, t.Decision)
         return self._decision(statement)
 
@@ -130,14 +129,10 @@ class Checker:
             if self.scope.get(axis) is None:
                 self.scope.declare(t.Symbol(axis, "axis", data.span))
             self.scope.require_axis(axis, data.span)
-        domain = check_domain(data, data.axes, self.scope)
+        domain = check_domain(data, self.scope, value)
         if value is not None:
             self._agree_on_lengths(data, value)
-            require_within(value, data.name, domain)
         classes = domain.classes if domain else None
-        if domain and classes in data.axes:
-            message = f"the classes of `{data.name}` need an axis of their own"
-            raise SvmError(message, domain.span, help=f"write data {data.name}[n] in k")
         self.scope.declare(t.Symbol(data.name, "data", data.span, data.axes, positions=classes))
         return replace(data, domain=domain, value=value)
 
@@ -153,8 +148,7 @@ class Checker:
 
     def _param(self, param: t.Param) -> t.Param:
         default = fitted(param.default, "the default of", param.name, (), self.scope)
-        domain = check_domain(param, (), self.scope)
-        require_within(default, param.name, domain)
+        domain = check_domain(param, self.scope, default)
         self.scope.declare(t.Symbol(param.name, "param", param.span))
         return replace(param, default=default, domain=domain)
 
@@ -162,7 +156,7 @@ class Checker:
         loops, inside = enter(var.loops, self.scope)
         test = row_filter(var.condition, inside)
         var = replace(var, axes=self._axes(var), loops=loops, condition=test)
-        domain = check_domain(var, var.axes, self.scope)
+        domain = check_domain(var, self.scope, None)
         self._require_own_name(var.name, var.span)
         self.scope.declare(t.Symbol(var.name, "var", var.span, var.axes, is_known=False))
         return replace(var, domain=domain)

@@ -16,10 +16,12 @@ _ROUNDING = 1e-12
 """Written numbers this close may differ only by rounding, as `0.1 + 0.2` and `0.3` do."""
 
 
-def check_domain(owner: Data | Param | Var, axes: Axes, scope: Scope) -> Domain | None:
-    """Check a declaration's domain, and resolve its bounds. A var's infinite bounds are dropped."""
+def check_domain(owner: Data | Param | Var, scope: Scope, value: Expr | None) -> Domain | None:
+    """Check a declaration's domain and that any written `value` lies in it, and resolve the bounds.
+    A var's infinite bounds are dropped."""
     if (domain := owner.domain) is None:
         return None
+    axes = () if isinstance(owner, Param) else owner.axes
     if domain.psd and not (isinstance(owner, Var) and len(axes) == 2 and axes[0] == axes[1]):
         message = "only a var that is a square matrix can be psd"
         raise SvmError(message, domain.span, help="write var M[d, d] psd")
@@ -33,10 +35,15 @@ def check_domain(owner: Data | Param | Var, axes: Axes, scope: Scope) -> Domain 
         fix = "for a range of values, write in [0, 1]; a name with no domain is any real number"
         message = f"`in {domain.classes}` declares class labels, which only a data vector holds"
         raise SvmError(message, domain.span, help=fix)
+    if domain.classes in axes:
+        message = f"the classes of `{owner.name}` need an axis of their own"
+        raise SvmError(message, domain.span, help=f"write data {owner.name}[n] in k")
     ends = domain.lower, domain.upper
     lower, upper = (end and fitted(end, "a bound on", owner.name, axes, scope) for end in ends)
-    _require_room(domain := replace(domain, lower=lower, upper=upper))
+    domain = replace(domain, lower=lower, upper=upper)
+    _require_room(domain)
     if not isinstance(owner, Var):
+        _require_within(value, owner.name, domain)
         return domain
     steps = [after - before for before, after in pairwise(domain.members or ())]
     if not all(math.isclose(step, steps[0], rel_tol=_ROUNDING) for step in steps):
@@ -61,34 +68,34 @@ def fitted(node: Expr, role: str, name: str, axes: Axes, scope: Scope) -> Expr:
     return node
 
 
-def require_within(node: Expr, name: str, domain: Domain | None) -> None:
-    """Refuse written numbers that lie outside a domain of written numbers."""
-    if isinstance(node, ListOf):
-        for item in node.items:
-            require_within(item, name, domain)
-    elif domain and (value := literal(node)) is not None and not _admits(domain, value):
-        label = f"`{name}` is declared {unparse(domain)}"
-        fix = "change the value or the domain"
-        raise SvmError(f"{value:g} is outside the domain of `{name}`", node.span, label, fix)
-
-
-def _admits(domain: Domain, value: float) -> bool:
+def _ends(domain: Domain) -> tuple[float, float]:
+    """Return a domain's bounds as numbers. One that is absent or not written out is nan, which
+    fails every comparison."""
     lower, upper = literal(domain.lower), literal(domain.upper)
-    return (
-        (lower is None or lower < value or (lower == value and not domain.lower_strict))
-        and (upper is None or value < upper or (upper == value and not domain.upper_strict))
-        and (not domain.integer or value.is_integer())
-        and (domain.members is None or value in domain.members or (domain.missing and not value))
-    )
+    return math.nan if lower is None else lower, math.nan if upper is None else upper
+
+
+def _require_within(node: Expr | None, name: str, domain: Domain) -> None:
+    """Refuse written numbers that lie outside a domain of written numbers."""
+    for item in node.items if isinstance(node, ListOf) else ():
+        _require_within(item, name, domain)
+    if node is None or (value := literal(node)) is None:
+        return
+    lower, upper = _ends(domain)
+    if (
+        (value <= lower if domain.lower_strict else value < lower)
+        or (value >= upper if domain.upper_strict else value > upper)
+        or (domain.integer and not value.is_integer())
+        or (domain.members and value not in domain.members + (0,) * domain.missing)
+    ):
+        label, fix = f"`{name}` is declared {unparse(domain)}", "change the value or the domain"
+        raise SvmError(f"{value:g} is outside the domain of `{name}`", node.span, label, fix)
 
 
 def _require_room(domain: Domain) -> None:
     """Refuse written bounds that have no number between them."""
-    lower, upper = literal(domain.lower), literal(domain.upper)
-    strict = domain.lower_strict or domain.upper_strict
-    crossed = False
-    if lower is not None and upper is not None:
-        crossed = lower - upper > _ROUNDING * max(1, abs(lower)) or (lower == upper and strict)
-    if crossed or lower == math.inf or upper == -math.inf:
+    lower, upper = _ends(domain)
+    is_open = lower == upper and (domain.lower_strict or domain.upper_strict)
+    if is_open or lower - upper > _ROUNDING * max(1, abs(lower)) or math.inf in (lower, -upper):
         fix = "the lower bound comes first, and must lie below the upper"
         raise SvmError("no number lies in this domain", domain.span, help=fix)

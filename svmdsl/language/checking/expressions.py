@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import singledispatch
+from functools import reduce, singledispatch
 
 from svmdsl.atoms import FUNCTIONS
 from svmdsl.atoms.atom import not_known
@@ -11,9 +11,8 @@ from svmdsl.language import tree as t
 from svmdsl.language.axes import Axes, axis_of, common, describe, fits, is_named, quote, remark
 from svmdsl.language.checking.feature_space import single_entries, space_of
 from svmdsl.language.checking.guesses import BUILT_IN, name_in, written_out
-from svmdsl.language.checking.rearranging import USAGE, rearranged_axes
 from svmdsl.language.checking.scope import Scope
-from svmdsl.language.lengths import range_length, size_of
+from svmdsl.language.lengths import length, range_length, size_of
 from svmdsl.language.uses import free_locals, is_known
 from svmdsl.language.walk import literal, mapped, unindexed, walk
 from svmdsl.wording import closest, count
@@ -110,19 +109,16 @@ def _mismatch_help(left: t.Expr, right: t.Expr, scope: Scope) -> str:
 
 @resolve.register
 def _name(node: t.Name, scope: Scope) -> t.Expr:
-    symbol = scope.get(node.name)
-    if symbol is None and node.name in FUNCTIONS and node.name not in scope.all_names:
-        fix = f"write {FUNCTIONS[node.name].usage}"
-        raise SvmError(f"the function `{node.name}` needs an argument", node.span, help=fix)
-    if symbol is None:
-        raise scope.undeclared(node.name, name_in(node.span, node.name))
+    name, symbol = node.name, scope.get(node.name)
+    if symbol is None and (name not in BUILT_IN or name in scope.all_names):
+        raise scope.undeclared(name, name_in(node.span, name))
+    if symbol is None or symbol.kind == "function":
+        fix = f"write {_signature(name, symbol.parameters) if symbol else BUILT_IN[name]}"
+        raise SvmError(f"the function `{name}` needs its arguments", node.span, help=fix)
     if symbol.kind == "kernel":
-        fix = f"it maps a row, as in {node.name}(X[i])"
-        raise SvmError(f"the feature space {node.name} has no length", node.span, help=fix)
-    if symbol.kind == "function":
-        fix = f"write {_signature(node.name, symbol.parameters)}"
-        raise SvmError(f"the function `{node.name}` needs its arguments", node.span, help=fix)
-    return replace(node, axes=symbol.axes, symbol=symbol)
+        fix = f"it maps a row, as in {name}(X[i])"
+        raise SvmError(f"the feature space {name} has no length", node.span, help=fix)
+    return t.Name(name, span=node.span, axes=symbol.axes, symbol=symbol)
 
 
 @resolve.register
@@ -172,35 +168,21 @@ def _is_row(written: t.Expr, checked: t.Expr) -> bool:
 def _contract(span: Span, left: t.Expr, right: t.Expr, scope: Scope) -> Axes:
     """Find the axes of `left @ right`."""
     if not left.axes or not right.axes:
-        fix = "multiply by a single number with *"
-        for side, axes in ((left, right.axes[:1]), (right, left.axes[-1:])):
-            if isinstance(side, t.Name) and side.symbol.kind in ("var", "parameter"):
-                vector = f"{side.name}[{axes[0] if axes else 'd'}]"
-                fix = fix if side.axes else f"declare a vector with its axis, as {vector}; or {fix}"
+        number = right if left.axes else left
+        example = f"{number.name if isinstance(number, t.Name) else 'w'}[d]"
+        fix = f"multiply by a single number with *, or declare a vector as in {example}"
         raise SvmError("`@` needs an array on each side", span, remark(left, right), fix)
     if fits(left.axes[-1], right.axes[0]):
         return left.axes[:-1] + right.axes[1:]
-    if row := _row_meant(left, right, scope):
-        fix = f"did you mean {quote(left)} @ {row}, for one row?"
-    elif fits(right.axes[-1], left.axes[0]):
-        fix = f"did you mean {quote(right)} @ {quote(left)}?"
+    if left.axes == right.axes[1:]:
+        vector, matrix = quote(left), quote(right)
+        fix = f"did you mean {matrix} @ {vector}? For one row, write {vector} @ {matrix}[i]"
     elif fits(left.axes[0], right.axes[0]) or fits(left.axes[-1], right.axes[-1]):
         fix = "transpose the matrix with .T"
     else:
         fix = _mismatch_help(left, right, scope)
     message = f"`@` cannot contract the axis {left.axes[-1]} with the axis {right.axes[0]}"
     raise SvmError(message, span, remark(left, right), fix)
-
-
-def _row_meant(left: t.Expr, matrix: t.Expr, scope: Scope) -> str | None:
-    """Find an index or a parameter that gives one row, where a whole matrix was written."""
-    if isinstance(matrix, t.Name) and left.axes == matrix.axes[1:]:
-        for each in scope.local.values():
-            if each.positions == matrix.axes[0]:
-                return f"{matrix.name}[{each.name}]"
-            if each.axes == left.axes and each.name == matrix.name.lower():
-                return each.name
-    return None
 
 
 @resolve.register
@@ -264,9 +246,7 @@ def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr
     own = positions(index)
     if own is not None and is_named(axis) and own != axis:
         message = f"`{quote(index)}` runs over {own}, but it indexes the axis {axis}"
-        fix = f"use an index over {axis}"
-        if base.axes == (axis, own):
-            fix += f"; for a column, write {quote(base)}[:, {quote(index)}]"
+        fix = f"use an index over {axis}; a column is written as in X[:, j]"
         raise SvmError(message, index.span, remark(base), fix)
     _require_in_range(index, axis, base)
     return index
@@ -280,22 +260,32 @@ def _whole_number(node: t.Expr, scope: Scope, what: str, fix: str | None = None)
     return node
 
 
+def _callee(node: t.Apply | t.Reduce, scope: Scope) -> t.Symbol | None:
+    """Find the model's own function or kernel that a node calls. None is for a built-in."""
+    name, symbol = node.function, scope.get(node.function)
+    if symbol is None and name not in BUILT_IN:
+        raise scope.undeclared(name, name_in(node.span, name), written_out(node))
+    if symbol is None or symbol.kind in ("function", "kernel"):
+        return symbol
+    fix = f"to index it, write {name}[...]; " * bool(symbol.axes) + f"to multiply, {name} * (...)"
+    if name in BUILT_IN:
+        fix = f"the name on line {symbol.span.line} hides the built-in function: rename it"
+    raise SvmError(f"`{name}` is {symbol.title}, not a function", node.span, help=fix)
+
+
 @resolve.register
 def _apply(node: t.Apply, scope: Scope) -> t.Expr:
-    name, symbol = node.function, scope.get(node.function)
-    if symbol is None:
-        if name == "dual":
-            return _dual(node, scope)
-        if name in USAGE:
-            return _rearranged(node, scope)
-        if name in FUNCTIONS:
-            return _builtin(t.Call(name, node.arguments, span=node.span), scope)
-        raise scope.undeclared(name, name_in(node.span, name), written_out(node))
-    if symbol.kind == "kernel":
-        return _mapped(node, symbol, scope)
-    if symbol.kind != "function":
-        raise _not_a_function(name, symbol, node.span)
+    name, symbol = node.function, _callee(node, scope)
+    if symbol is None and name in FUNCTIONS:
+        return _builtin(t.Call(name, node.arguments, span=node.span), scope)
+    if symbol is None and name == "dual":
+        return _dual(node, scope)
     arguments = tuple([numeric(each, scope) for each in node.arguments])
+    if symbol is None:
+        axes = _joined(arguments) if name == "concat" else _diagonal(name, arguments, node.span)
+        return t.Rearranged(name, arguments, span=node.span, axes=axes)
+    if symbol.kind == "kernel":
+        return _mapped(symbol, arguments, node.span)
     _require_fit(name, symbol.parameters, arguments, node.span)
     return replace(node, arguments=arguments, axes=symbol.axes, symbol=symbol)
 
@@ -309,25 +299,22 @@ def _require_fit(
     for parameter, argument in zip(wanted, given, strict=True):
         if common(rows + parameter.axes, argument.axes) is None:
             message = f"`{name}` takes {describe(rows + parameter.axes)} as `{parameter.name}`"
-            fix = f"it is declared as {_signature(name, wanted)}"
-            if not parameter.axes and name != "decision":
-                axes = ", ".join(map(str, argument.axes))
-                fix += f"; for an array, write {parameter.name}[{axes}] there"
+            fix = f"it is declared as {_signature(name, wanted)}; an array needs its axes, as p[d]"
             raise SvmError(message, argument.span, remark(argument), fix)
 
 
-def _mapped(node: t.Apply, kernel: t.Symbol, scope: Scope) -> t.Expr:
-    name, row = kernel.name, kernel.parameters[0].axes
-    if len(node.arguments) != 1:
-        raise _miscounted(name, len(node.arguments), node.span, f"{name}(X[i]) or {name}(X)")
-    points = numeric(node.arguments[0], scope)
+def _mapped(kernel: t.Symbol, arguments: Sequence[t.Expr], span: Span) -> t.Expr:
+    """Check `φ(points)`, where φ is this kernel's map."""
+    name, row, points = kernel.name, kernel.parameters[0].axes, arguments[0]
+    if len(arguments) != 1:
+        raise _miscounted(name, len(arguments), span, f"{name}(X[i]) or {name}(X)")
     if common(row, points.axes[-1:]) is None:
         message = f"`{name}` maps {describe(row)}, or an array whose rows are such"
         raise SvmError(message, points.span, remark(points))
     if not is_known(points):
         raise not_known(f"the argument of `{name}`", points.span, f"declare it as in var c[{name}]")
     axes = (*points.axes[:-1], t.FeatureAxis(name))
-    return t.Mapped(name, points, span=node.span, axes=axes, symbol=kernel)
+    return t.Mapped(name, points, span=span, axes=axes, symbol=kernel)
 
 
 @resolve.register
@@ -348,15 +335,6 @@ def _signature(name: str, parameters: Sequence[t.Parameter]) -> str:
 def _miscounted(name: str, given: int, span: Span, usage: str) -> SvmError:
     message = f"`{name}` does not take {count(given, 'argument')}"
     return SvmError(message, span, help=f"write {usage}")
-
-
-def _not_a_function(name: str, symbol: t.Symbol, span: Span) -> SvmError:
-    fix = f"to multiply, write {name} * (...)"
-    if name in BUILT_IN:
-        fix = f"the name on line {symbol.span.line} hides the built-in function: rename it"
-    elif symbol.axes:
-        fix = f"to index it, write {name}[...]; {fix}"
-    return SvmError(f"`{name}` is {symbol.title}, not a function", span, help=fix)
 
 
 @resolve.register
@@ -383,12 +361,28 @@ def _builtin(node: t.Call, scope: Scope) -> t.Expr:
     return replace(node, arguments=arguments, axes=axes)
 
 
-def _rearranged(node: t.Apply, scope: Scope) -> t.Expr:
-    name, arguments = node.function, tuple(numeric(each, scope) for each in node.arguments)
-    if name != "concat" and len(arguments) > 1:
-        raise _miscounted(name, len(arguments), node.span, USAGE[name])
-    axes = rearranged_axes(name, arguments, node.span)
-    return t.Rearranged(name, arguments, span=node.span, axes=axes)
+def _diagonal(name: str, arguments: Sequence[t.Expr], span: Span) -> Axes:
+    """Find the axes of a call of `diag` or `trace`."""
+    axes = arguments[0].axes
+    if len(arguments) > 1:
+        raise _miscounted(name, len(arguments), span, BUILT_IN[name])
+    if name == "diag" and len(axes) == 1:
+        return axes * 2
+    if len(axes) == 2 and (diagonal := common(axes[:1], axes[1:])):
+        return diagonal if name == "diag" else ()
+    takes = "a vector or a square matrix" if name == "diag" else "a square matrix"
+    raise SvmError(f"`{name}` takes {takes}, not {describe(axes)}", span, remark(*arguments))
+
+
+def _joined(parts: Sequence[t.Expr]) -> Axes:
+    """Find the one axis of a call of `concat`."""
+    for part in parts:
+        if len(part.axes) > 1:
+            fix = "join each row by itself, as in [concat(X[i], 1) for i in n]"
+            message = f"`concat` joins vectors and numbers, not {describe(part.axes)}"
+            raise SvmError(message, part.span, remark(part), fix)
+    sizes = [size_of(part.axes[0] if part.axes else 1) for part in parts]
+    return (length(reduce(lambda left, right: t.Binary("+", left, right), sizes)),)
 
 
 def _dual(node: t.Apply, scope: Scope) -> t.Expr:
@@ -464,12 +458,8 @@ def _as_wholes(test: t.Expr) -> t.Expr:
 
 @resolve.register
 def _reduce(node: t.Reduce, scope: Scope) -> t.Expr:
-    name, symbol = node.function, scope.get(node.function)
-    if symbol is not None and symbol.kind != "function":
-        raise _not_a_function(name, symbol, node.span)
-    if symbol is None and name not in (*FUNCTIONS, *USAGE):
-        raise scope.undeclared(name, name_in(node.span, name))
-    if symbol is not None or name in USAGE or not FUNCTIONS[name].takes_loops:
+    name = node.function
+    if _callee(node, scope) or name not in FUNCTIONS or not FUNCTIONS[name].takes_loops:
         fix = f"give it an array, as in {name}([e for i in n])"
         raise SvmError(f"`{name}` cannot run over an index by itself", node.span, help=fix)
     loops, inside = enter(node.loops, scope)

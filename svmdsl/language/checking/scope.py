@@ -70,22 +70,18 @@ class Scope:
             return name
         if (symbol := self.get(name)) and symbol.kind == "kernel":
             raise single_entries("this", name, span)
-        known = self.axes
-        fix = f"an axis first appears in the brackets of data, as in data X[n, {name}]"
+        label = f"the axes so far are {', '.join(self.axes)}" if self.axes else None
         if symbol:
-            fix = f"use an axis ({', '.join(known)})" if known else "use an axis of the data"
-            fix += f", a length written as a number, or after `for` a range such as 1..{name}"
-            raise SvmError(f"`{name}` is {symbol.title}, not an axis", span, help=fix)
+            fix = f"use an axis, a length written as a number, or after `for` the range 1..{name}"
+            raise SvmError(f"`{name}` is {symbol.title}, not an axis", span, label, fix)
         if name in self.all_names:
             raise self.undeclared(name, span)
+        fix = "write an axis, not an index; an axis first appears in data, as in data X[n, d]"
         edits: tuple[Edit, ...] = ()
-        if known and name in ("i", "j"):
-            fix = f"name an axis here, such as {known[0]}, and not an index"
-        elif meant := closest(name, known):
+        if meant := closest(name, self.axes):
             fix = f"did you mean `{meant}`?"
             places = re.finditer(rf"\b{re.escape(name)}\b", span.text)
             edits = tuple(Edit(span.part(*each.span()), meant) for each in places)
-        label = f"the axes so far are {', '.join(known)}" if known else None
         raise Undeclared(f"no data gives the axis `{name}`", span, label, fix, edits, name)
 
     def undeclared(self, name: str, span: Span, meant: Guess | None = None) -> SvmError:

@@ -15,6 +15,7 @@ _Locals = Mapping[t.Symbol, int]
 _OF_KNOWN_PARTS = {
     t.Compare: ("a condition", "use max, min or abs, or switch with a var in {0, 1}"),
     t.Range: ("the end of a range", "use a param or an axis"),
+    t.Mapped: ("a point that a kernel maps", "map rows of data"),
     t.Domain: ("a bound", "write it as a constraint instead"),
 }
 """For each kind of node whose parts must be known, what such a part is called, and the advice."""
@@ -48,9 +49,6 @@ class Degrees:
                 return local[symbol] if symbol in local else self._of_symbol(symbol)
             case t.Apply(_, arguments):
                 return self._of_symbol(node.symbol, *[self.of(e, local) for e in arguments])
-            case t.Mapped(name, argument):
-                self._known(argument, local, f"the argument of `{name}`", "map rows of data")
-                return 0
             case t.Dual() if not node.symbol.is_known:
                 fix = "only let and decision may use it, or a let that is built on it"
                 raise SvmError("a dual is known only after the solve", node.span, help=fix)
@@ -66,7 +64,7 @@ class Degrees:
                 for index in filter(None, indices):
                     self._known(index, local, "an index", "choose entries with a var in {0, 1}")
                 return self.of(base, local)
-            case t.Compare() | t.Range() | t.Domain():
+            case t.Compare() | t.Range() | t.Domain() | t.Mapped():
                 for part in children(node):
                     self._known(part, local, *_OF_KNOWN_PARTS[type(node)])
                 return 0

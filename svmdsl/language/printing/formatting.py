@@ -9,9 +9,8 @@ from itertools import groupby
 
 from svmdsl.errors import Source, SvmError
 from svmdsl.language.reading import LINE_END, source_of
-from svmdsl.language.syntax.layout import CLOSER, ENDS_VALUE, STARTS_VALUE, lay_out
+from svmdsl.language.syntax.layout import CLOSING, ENDS_VALUE, OPENING, STARTS_VALUE, Token, lay_out
 from svmdsl.language.syntax.parser import lex, parse_statements
-from svmdsl.language.syntax.tokens import Token
 
 INDENT = 2
 KEYWORD = len("kernel ")
@@ -23,7 +22,7 @@ _PARAGRAPHS = {
     "_SCORE": "scores",
     "_THEN": "then",
 }
-_PREFIX = {*CLOSER, "_POWER", "_ADJACENT"}
+_PREFIX = {*OPENING, "_POWER", "_ADJACENT"}
 _POSTFIX = {"_COMMA", "_COLON", "_DOTS", "_POWER", *ENDS_VALUE - STARTS_VALUE}
 """No space follows a token in `_PREFIX`, or goes before one in `_POSTFIX`."""
 
@@ -54,7 +53,7 @@ def _model(source: Source) -> str:
         room = max(len(each[0]) if is_row and each[1] == ":" else 0 for each in run)
         for tokens in run:
             before, paragraph = paragraph, _paragraph(tokens[0], paragraph)
-            gap = source.text[end : tokens[0].start_pos]
+            gap = source.text[end : tokens[0].span.start]
             if end:
                 trailing, _, above = gap.partition("\n")
                 gap = trailing + "\n" * (1 + (paragraph != before)) + above
@@ -102,7 +101,7 @@ def _statement(tokens: list[Token], room: int) -> str:
     brackets: list[tuple[int, int]] = []
     """For each open one, the indents of a line inside it and of one that starts by closing it."""
     for place, token in enumerate(tokens):
-        closes = token.type in CLOSER.values()
+        closes = token.type in CLOSING
         clause = is_row and not brackets and token.type in ("_FOR", "_IF") and not looped
         if place and "\n" in (gap := _gap(tokens, place)):
             indent = brackets[-1][closes] if brackets else body + INDENT
@@ -114,7 +113,7 @@ def _statement(tokens: list[Token], room: int) -> str:
         line, looped = line + _written(token), looped or clause
         if closes:
             brackets.pop()
-        elif token.type in CLOSER:
+        elif token.type in OPENING:
             margin, hangs = len(line) - len(line.lstrip()), "\n" in _gap(tokens, place + 1)
             brackets.append((margin + INDENT, margin) if hangs else (len(line), len(line) - 1))
     return (done + line).lstrip()
@@ -122,7 +121,8 @@ def _statement(tokens: list[Token], room: int) -> str:
 
 def _gap(tokens: list[Token], place: int) -> str:
     """Give the white space and the comments that were written before a token."""
-    return tokens[place].span.source.text[tokens[place - 1].end_pos : tokens[place].start_pos]
+    before, span = tokens[place - 1].span, tokens[place].span
+    return span.source.text[before.end : span.start]
 
 
 def _written(token: Token) -> str:

@@ -18,6 +18,7 @@ from svmdsl.language import tree as t
 from svmdsl.language.lengths import length
 from svmdsl.language.printing.printer import unparse
 from svmdsl.language.sums import add_up
+from svmdsl.language.syntax.layout import plain
 from svmdsl.language.walk import literal
 
 _NODES: dict[str, Callable[..., t.Node]] = {
@@ -56,7 +57,7 @@ def build(source: Source, root: Tree[Any], start: int) -> t.Statement | None:
     builder = _Builder()
     built: dict[int, Any] = {}
     for tree in root.iter_subtrees():
-        parts = [built[id(e)] if isinstance(e, Tree) else e and e.plain for e in tree.children]
+        parts = [built[id(e)] if isinstance(e, Tree) else e and plain(e) for e in tree.children]
         meta = tree.meta
         span = t.NOWHERE
         if not meta.empty:

@@ -84,7 +84,7 @@ def habit(statement: Span) -> SvmError | None:
             if isinstance(meant, _Advice):
                 found.append(SvmError(message, span, help=str(meant)))
             elif new is not None:
-                fix = f"write {new.strip()}" if new.strip() else "remove it"
+                fix = {"": "remove it", "\n": "start a new line"}.get(new, f"write {new.strip()}")
                 found.append(SvmError(message, span, None, fix, (Edit(span, new),)))
     return min(found, key=lambda each: each.start, default=None)
 
@@ -246,7 +246,10 @@ _HABITS: dict[str, dict[str, _Replacement]] = {
         r"(?<!=)=<": "<=",
         r"<>|~=": "!=",
         r":=": "=",
+        r"[—‐‑]": "-",
+        r"÷": "/",
     },
+    "a model has one statement a line, with no `;`": {r";(?=\s*$)": "", r";": "\n"},
     "`{}` has no meaning here, and a comment starts with #": {
         r"%|//": _comment,
         r"(?:%|//)": _Advice("write # before a comment, or / to divide; there is no remainder"),

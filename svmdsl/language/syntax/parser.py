@@ -23,9 +23,8 @@ from svmdsl.files import replacing
 from svmdsl.language import tree as t
 from svmdsl.language.syntax.builder import build
 from svmdsl.language.syntax.habits import habit
-from svmdsl.language.syntax.layout import STARTS_STATEMENT, Parsed, lay_out
-from svmdsl.language.syntax.syntax_errors import stray_character, unexpected_token
-from svmdsl.language.syntax.tokens import Token, token_at
+from svmdsl.language.syntax.layout import STARTS_STATEMENT, Parsed, Token, lay_out
+from svmdsl.language.syntax.syntax_errors import Stop, stray_character
 from svmdsl.language.walk import literal
 
 _OPTIONS: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "propagate_positions": True}
@@ -59,8 +58,7 @@ def lex(source: Source) -> Iterator[Token]:
     for line in re.finditer(r".*\n?", source.text):
         at = line.start()
         for each in _lexed(line[0]):
-            span = Span(source, at + each.start_pos, at + each.end_pos)
-            yield token_at(span, each.type, each.value)
+            yield Token(Span(source, at + each.start_pos, at + each.end_pos), each.type, each.value)
 
 
 @lru_cache(1024)
@@ -109,12 +107,12 @@ def parse_each(source: Source, most_errors: int) -> list[Parsed]:
 def parse_tokens(tokens: list[Token]) -> t.Statement | None:
     """Parse the tokens of one statement. `subject to` gives None."""
     start, end = tokens[0].span.start, tokens[-1].span.after
-    tokens = [*tokens, token_at(end, "_NEWLINE", "")]
-    shape = tuple((e.type, e.value, e.span.start - start, e.span.end - start) for e in tokens)
+    tokens = [*tokens, Token(end, "_NEWLINE", "")]
+    shape = tuple((e.type, str(e), e.span.start - start, e.span.end - start) for e in tokens)
     try:
         tree = (_remembered_tree if len(shape) <= _MOST_REMEMBERED else _tree)(shape)
     except UnexpectedToken as error:
-        raise unexpected_token(tokens, error.column, set(error.expected)) from None
+        raise Stop(tokens, error.column, set(error.expected)).explained() from None
     return build(end.source, tree, start)
 
 
@@ -123,7 +121,7 @@ def _tree(shape: tuple[tuple[str, str, int, int], ...]) -> Tree[Any]:
     number of the token that was not expected."""
     parser = _lark().parse_interactive("")
     for place, (kind, text, start, end) in enumerate(shape):
-        parser.feed_token(Token(kind, text, start, column=place, end_pos=end))
+        parser.feed_token(lark.Token(kind, text, start, column=place, end_pos=end))
     return parser.feed_eof()
 
 
