@@ -246,7 +246,9 @@ def _position(index: t.Expr, axis: t.Axis, base: t.Expr, scope: Scope) -> t.Expr
     own = positions(index)
     if own is not None and is_named(axis) and own != axis:
         message = f"`{quote(index)}` runs over {own}, but it indexes the axis {axis}"
-        fix = f"use an index over {axis}; a column is written as in X[:, j]"
+        fix = f"use an index over {axis}"
+        if base.axes == (axis, own):
+            fix += f"; for a column, write {quote(base)}[:, {quote(index)}]"
         raise SvmError(message, index.span, remark(base), fix)
     _require_in_range(index, axis, base)
     return index
@@ -267,9 +269,11 @@ def _callee(node: t.Apply | t.Reduce, scope: Scope) -> t.Symbol | None:
         raise scope.undeclared(name, name_in(node.span, name), written_out(node))
     if symbol is None or symbol.kind in ("function", "kernel"):
         return symbol
-    fix = f"to index it, write {name}[...]; " * bool(symbol.axes) + f"to multiply, {name} * (...)"
+    fix = f"to multiply, write {name} * (...)"
     if name in BUILT_IN:
         fix = f"the name on line {symbol.span.line} hides the built-in function: rename it"
+    elif symbol.axes:
+        fix = f"to index it, write {name}[...]; {fix}"
     raise SvmError(f"`{name}` is {symbol.title}, not a function", node.span, help=fix)
 
 
@@ -299,7 +303,9 @@ def _require_fit(
     for parameter, argument in zip(wanted, given, strict=True):
         if common(rows + parameter.axes, argument.axes) is None:
             message = f"`{name}` takes {describe(rows + parameter.axes)} as `{parameter.name}`"
-            fix = f"it is declared as {_signature(name, wanted)}; an array needs its axes, as p[d]"
+            fix = f"it is declared as {_signature(name, wanted)}"
+            if not parameter.axes and name != "decision":
+                fix += f"; for an array, write its axes there, as in {parameter.name}[d]"
             raise SvmError(message, argument.span, remark(argument), fix)
 
 

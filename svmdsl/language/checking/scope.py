@@ -76,9 +76,11 @@ class Scope:
             raise SvmError(f"`{name}` is {symbol.title}, not an axis", span, label, fix)
         if name in self.all_names:
             raise self.undeclared(name, span)
-        fix = "write an axis, not an index; an axis first appears in data, as in data X[n, d]"
+        fix = f"an axis first appears in the brackets of data, as in data X[n, {name}]"
         edits: tuple[Edit, ...] = ()
-        if meant := closest(name, self.axes):
+        if self.axes and name in ("i", "j"):
+            fix = f"name an axis here, such as {self.axes[0]}, and not an index"
+        elif meant := closest(name, self.axes):
             fix = f"did you mean `{meant}`?"
             places = re.finditer(rf"\b{re.escape(name)}\b", span.text)
             edits = tuple(Edit(span.part(*each.span()), meant) for each in places)

@@ -43,7 +43,7 @@ _MISPLACED = {
     **dict.fromkeys(("AND", "OR"), "write each constraint on its own line; all of them must hold"),
     **dict.fromkeys(STARTS_STATEMENT, "it starts a statement, so put it on a new line"),
     "_FOR": "write sum(e for i in n) or [e for i in n]; a domain already holds for every entry",
-    "_COLON": "a constraint's name is one word, and comes first; a range is written as in w[2..d]",
+    "_COLON": "a range is written w[2..d], counted from 1; a constraint's name is its first word",
     "_COMMA": "write one declaration or constraint a line",
     "_IN": "put a domain on the var's own line, or write a chain such as 0 <= a <= 1",
 }
@@ -144,7 +144,7 @@ class Stop:
         if self.tokens[self.at - 2].type == "_FOR" and previous.type == "NAME":
             is_filler = previous in ("all", "each", "every") and token.type == "NAME"
             meant = str(token) if is_filler else None
-            return self._error("each word after `for` needs its own `in`", fix, previous, meant)
+            return self._error("`for` takes an index, and then `in`", fix, previous, meant)
         if "_DOTS" in self.expected and self.expected.isdisjoint(("_IF", "_RSQB")):
             return self._error("a range needs its two ends", "write for i in n, or for i = 1..n")
         match self.upcoming:
