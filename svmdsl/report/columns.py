@@ -80,8 +80,8 @@ class MetricColumns:
     def is_chief(self, row: Run) -> bool:
         if not row.metrics:
             return row.task in self.tasks
-        is_own = row.metrics[0] in row.own_scores
-        return row.metrics[0] == (self.key if is_own else self.key or self.name)
+        first = row.metrics[0]
+        return first == (self.key if first in row.own_scores else self.criterion.name)
 
     def columns(self) -> Iterator[Column]:
         name, heading, score = self.name, self.heading, self.criterion
@@ -108,46 +108,45 @@ class MetricColumns:
 
 
 _CLASSIFYING: tuple[Task, ...] = ("binary", "multiclass", "multilabel")
-METRICS = (
+_USUAL = (
     MetricColumns("accuracy", "accuracy", percent, "Accuracy", _CLASSIFYING),
     MetricColumns("rmse", "RMSE", figure, "Root mean squared error", ("regression",)),
     MetricColumns("r2", "R²", figure, "Share of the labels' variance that is explained"),
     MetricColumns("outlier_share", "outliers", percent, "Share of outliers", ("outlier",)),
     MetricColumns(BALANCED, "balanced", percent, "Balanced accuracy", key=BALANCED),
 )
+METRICS = {each.name: each for each in _USUAL}
 
 
 def metrics(study: Study) -> list[MetricColumns]:
     """List the metrics that were asked for, the models' own scores, and then the usual metrics."""
-    usual = {each.name: each for each in METRICS}
-    own = {}
-    for key in dict.fromkeys(name for run in study.runs for name in run.own_scores):
-        name = f"score_{key}" if key in usual else key
-        own[key] = MetricColumns(name, name, figure, f"The model's score {key}", (), key, True)
-    asked = dict.fromkeys(name for row in study.rows for name in row.metrics)
-    first = (own.get(name) or usual.get(name) or _scorer(name, study) for name in asked)
-    return [*dict.fromkeys([*first, *own.values(), *METRICS])]
+    asked = (name for row in study.rows for name in row.metrics)
+    names = dict.fromkeys([*asked, *(name for run in study.runs for name in run.own_scores)])
+    return [*dict.fromkeys([*(_named(name, study) for name in names), *METRICS.values()])]
 
 
-def _scorer(name: str, study: Study) -> MetricColumns:
-    """Describe one of scikit-learn's scorers. If it scores one class, the heading names that."""
-    classes = dict.fromkeys(filter(None, (one_class_metrics(r).get(name) for r in study.runs)))
-    heading = f"{name} ({listing(classes, 3)})" if classes else name
-    return MetricColumns(name, heading, figure, f"The metric {heading}", key=name)
+def ranking_metric(study: Study) -> MetricColumns:
+    """Give the columns of the score by which the study's runs are ranked."""
+    score = study.criterion
+    assert score is not None
+    return _named(score.name, study) if score.is_named else METRICS[score.name]
+
+
+def _named(key: str, study: Study) -> MetricColumns:
+    """Describe a model's own score, a usual metric, or one of scikit-learn's scorers. If that
+    scores one class, the heading names it."""
+    if any(key in run.own_scores for run in study.runs):
+        name = f"score_{key}" if key in METRICS else key
+        return MetricColumns(name, name, figure, f"The model's score {key}", (), key, True)
+    classes = dict.fromkeys(filter(None, (one_class_metrics(r).get(key) for r in study.runs)))
+    heading = f"{key} ({listing(classes, 3)})" if classes else key
+    return METRICS.get(key) or MetricColumns(key, heading, figure, f"The metric {heading}", key=key)
 
 
 def one_class_metrics(run: Run) -> dict[str, str]:
     """Map each of a run's metrics that scores a single class to the name of that class."""
     scored = scored_classes(run.result.program, run.result.data.schema.classes)
     return {name: scored[name] for name in run.metrics if name in scored}
-
-
-def ranking_metric(study: Study) -> MetricColumns:
-    """Find the columns of the score by which the study's runs are ranked."""
-    assert study.criterion is not None
-    name, is_named = study.criterion.name, study.criterion.is_named
-    found = (each for each in metrics(study) if name == (is_named and each.key or each.name))
-    return next(found, None) or _scorer(name, study)
 
 
 def _at(*names: str) -> Callable[[Any], Any]:

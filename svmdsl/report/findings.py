@@ -10,10 +10,8 @@ from svmdsl.report.text import number
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
 from svmdsl.study import Run, Study
-from svmdsl.study.agreement import by_stem
-from svmdsl.study.grouping import tagged
+from svmdsl.study.grouping import grouped, tagged
 from svmdsl.study.ranks import LEAST_DATASETS, LEVEL, MOST_PAIRED, Ranking
-from svmdsl.study.runs import Limit
 from svmdsl.wording import count, joined, listing
 
 
@@ -140,11 +138,10 @@ def cause(run: Run) -> str | None:
 
 def _limits(study: Study) -> Iterator[str]:
     """Give one sentence for all the runs whose fits end at one value."""
-
-    def ending(run: Run) -> list[tuple[Limit, str]]:
-        return [(run.limit, "degenerate" if run.result.solved else run.status)] if run.limit else []
-
-    for (limit, state), runs in tagged(study.runs, ending).items():
+    limited = (run for run in study.runs if run.limit)
+    for (limit, status), runs in grouped(limited, lambda run: (run.limit, run.status)).items():
+        assert limit is not None
+        state = "degenerate" if runs[0].result.solved else status
         closest = min(runs, key=lambda run: abs(run.result.params[limit.parameter] - limit.value))
         yield f"{_subject(study, runs)} {state}, as {cause(closest)}."
 
@@ -180,17 +177,14 @@ def _angle(study: Study) -> str:
 
 def _solver_agreement(study: Study) -> list[str]:
     differing = list(study.disagreements.values())
-    settled = [
-        runs
-        for stem, runs in by_stem(study.runs).items()
-        if stem not in study.disagreements and runs[0].status != "unsolved"
-    ]
+    agreeing = (runs for k, runs in study.solver_groups.items() if k not in study.disagreements)
+    settled = [run for runs in agreeing for run in runs if run.status != "unsolved"]
     if not settled:
         return differing
-    if sum(map(len, settled)) < len(study.runs):
-        who = joined(study.briefly([run for runs in settled for run in runs]))
+    if len(settled) < len(study.runs):
+        who = joined(study.briefly(settled))
         return [*differing, f"{'They' if differing else 'The solvers'} agree on {who}."]
-    planes = any(runs[0] in study.plane_of for runs in settled)
+    planes = any(run in study.plane_of for run in settled)
     same = "status, objective and hyperplane" if planes else "status and objective"
     return [f"The solvers agree: the same {same}."]
 
@@ -223,9 +217,9 @@ def _why_no_score(cv: Validation | None) -> list[str]:
         return [] if fold.scores or fold.status == UNFINISHED else [(fold.status, told)]
 
     parts = []
-    for (status, reason), which, several in _folds_with(cv, cause):
-        verb = "" if status == FAILED else "are " if several else "is "
-        parts.append(f"{which} {verb}{status}" + (f" ({reason})" if reason else ""))
+    for (status, reason), which, verb in _folds_with(cv, cause):
+        state = status if status == FAILED else f"{verb} {status}"
+        parts.append(f"{which} {state}" + (f" ({reason})" if reason else ""))
     return ["; ".join(parts)] if parts else []
 
 
@@ -238,12 +232,13 @@ def _warnings(run: Run) -> Iterator[str]:
 
 def _folds_with(
     cv: Validation | None, tell: Callable[[Fold], Iterable[T]]
-) -> Iterator[tuple[T, str, bool]]:
-    """Give each thing that is told of some folds, those folds in words, and whether that is a
-    plural."""
+) -> Iterator[tuple[T, str, str]]:
+    """Give each thing that is told of some folds, those folds in words, and the verb that
+    agrees with them."""
     folds = cv.folds if cv else ()
     for thing, numbers in tagged(range(1, len(folds) + 1), lambda k: tell(folds[k - 1])).items():
         if len(numbers) == len(folds):
-            yield thing, "every fold", False
+            yield thing, "every fold", "is"
         else:
-            yield thing, f"fold{'s' * (len(numbers) > 1)} {listing(numbers)}", len(numbers) > 1
+            noun, verb = ("folds", "are") if len(numbers) > 1 else ("fold", "is")
+            yield thing, f"{noun} {listing(numbers)}", verb

@@ -12,14 +12,8 @@ OBJECTIVES = 10 * RELATIVE
 """The share by which two objectives must differ. Each is checked to be within `RELATIVE`."""
 
 
-def by_stem(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Group the runs that differ only by solver, where more than one solver took the model."""
-    found = grouped((run for run in runs if not run.result.refused), lambda run: run.stem)
-    return {stem: group for stem, group in found.items() if len(group) > 1}
-
-
-def difference(runs: Sequence[Run], plane_of: dict[Run, int]) -> str | None:
-    """Say the first way in which the runs differ, as the end of a sentence."""
+def disagreement(runs: Sequence[Run], plane_of: dict[Run, int]) -> str | None:
+    """Say the first way in which some solvers' runs differ, as the end of a sentence."""
 
     def told(describe: Callable[[Run], str]) -> str | None:
         sides = grouped(runs, describe)
@@ -36,7 +30,7 @@ def difference(runs: Sequence[Run], plane_of: dict[Run, int]) -> str | None:
         alike = "feasible" if runs[0].status == "feasible" else "optimal to tolerance"
         return f"they found different hyperplanes, each of them {alike}"
     folds = [fold for run in runs if run.cv for fold in run.cv.folds]
-    if all(fold.status != UNFINISHED for fold in folds) and (said := told(_validation)):
+    if all(fold.status != UNFINISHED for fold in folds) and (said := told(_accuracy)):
         return f"cross-validation gives {said}"
     return None
 
@@ -49,8 +43,7 @@ def _objectives_differ(runs: Sequence[Run]) -> bool:
     return max(values) - min(values) > OBJECTIVES * max(map(abs, values)) + 2 * max(gaps)
 
 
-def _validation(run: Run) -> str:
-    cv = run.cv
-    if cv is None or cv.failed:
+def _accuracy(run: Run) -> str:
+    if run.cv is None or run.cv.failed:
         return "no score"
-    return f"{cv.accuracy.mean:.2%}" if cv.accuracy else "a score"
+    return f"{run.cv.accuracy.mean:.2%}" if run.cv.accuracy else "a score"

@@ -14,6 +14,7 @@ from svmdsl.fitting.folds import CrossValidation
 from svmdsl.model import Model, load
 from svmdsl.study.baselines import BASELINES, baseline_trials
 from svmdsl.study.criterion import criterion_for
+from svmdsl.study.grouping import grouped
 from svmdsl.study.matching import matched, searched_parameter
 from svmdsl.study.ranges import values_of
 from svmdsl.study.splits import Splits, check_declared
@@ -35,17 +36,14 @@ def listed(given: Any) -> list[Any]:
 def load_all(given: Sequence[ModelRef]) -> list[Model]:
     """Load the models, under names that tell them apart: their own, their paths, or numbers."""
     models = [load(each) for each in given]
-    own = [model.title for model in models]
-    names = [
-        model.name if own.count(model.title) == 1 or isinstance(each, Model) else os.fspath(each)
-        for each, model in zip(given, models, strict=True)
-    ]
-    keys = [(name, model.kernel) for name, model in zip(names, models, strict=True)]
-    numbered = [
-        f"{key[0]} ({keys[: k + 1].count(key)})" if keys.count(key) > 1 else key[0]
-        for k, key in enumerate(keys)
-    ]
-    return [replace(model, name=name) for model, name in zip(models, numbered, strict=True)]
+    titles = [model.title for model in models]
+    for place, each in enumerate(given):
+        if titles.count(titles[place]) > 1 and not isinstance(each, Model):
+            models[place] = replace(models[place], name=os.fspath(each))
+    for alike in grouped(range(len(models)), lambda place: models[place].title).values():
+        for number, place in enumerate(alike, 1) if len(alike) > 1 else ():
+            models[place] = replace(models[place], name=f"{models[place].name} ({number})")
+    return models
 
 
 def known_solvers(given: Sequence[str]) -> list[str]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy  # It imports scipy.stats, which is slow, only when that is used.
 
 from svmdsl.problem import Array
 from svmdsl.study.criterion import DIGITS, Criterion
@@ -46,12 +47,10 @@ class Ranking:
     def ranks(self) -> dict[str, dict[str, float]]:
         """Each method's rank on each data set, from 1 for the best. Tied methods share the mean of
         their places."""
-        from scipy.stats import rankdata
-
-        return {
-            name: dict(zip(self.methods, rankdata(-row).tolist(), strict=True))
-            for name, row in zip(self.complete, self._merits, strict=True)
-        }
+        ranks = zip(
+            self.complete, scipy.stats.rankdata(-self._merits, axis=1).tolist(), strict=True
+        )
+        return {name: dict(zip(self.methods, row, strict=True)) for name, row in ranks}
 
     @cached_property
     def mean_ranks(self) -> dict[str, float]:
@@ -68,13 +67,11 @@ class Ranking:
     def friedman(self) -> float | None:
         """The p-value of Friedman's test, which takes three methods or more. A data set on which
         they all tie adds nothing to the statistic, so it does not count towards the five needed."""
-        from scipy.stats import friedmanchisquare
-
         if len(self.complete) < LEAST_DATASETS or len(self.methods) < 3:
             return None
         if (telling := np.count_nonzero(np.ptp(self._merits, axis=1))) < LEAST_DATASETS:
             return None if telling else 1.0
-        return float(friedmanchisquare(*self._merits.T).pvalue)
+        return float(scipy.stats.friedmanchisquare(*self._merits.T).pvalue)
 
     @cached_property
     def wilcoxon(self) -> dict[tuple[str, str], float]:
@@ -91,12 +88,10 @@ class Ranking:
 
     def _signed_ranks(self, first: str, second: str) -> Array:
         """Rank the differences by size, leaving out the data sets on which the methods tie."""
-        from scipy.stats import rankdata
-
         pair = self._merits[:, [self.methods.index(first), self.methods.index(second)]]
         # Differences that are equal must stay so, as they share a rank.
         lead = np.round((pair[:, 0] - pair[:, 1]) / (np.abs(pair).max() or 1), DIGITS - 2)
-        return np.sign(lead[lead != 0]) * rankdata(np.abs(lead[lead != 0]))
+        return np.sign(lead[lead != 0]) * scipy.stats.rankdata(np.abs(lead[lead != 0]))
 
 
 def exact_p_value(signed_ranks: Array) -> float:

@@ -11,7 +11,7 @@ from svmdsl.fitting.folds import CrossValidation
 from svmdsl.problem import Array
 from svmdsl.results import Result
 from svmdsl.results.validation import FAILED
-from svmdsl.study.agreement import by_stem, difference
+from svmdsl.study.agreement import disagreement
 from svmdsl.study.criterion import Criterion
 from svmdsl.study.functions import alike, angle_between, function_of, hyperplane_of
 from svmdsl.study.grids import Grid, grids_of
@@ -94,11 +94,7 @@ class Study:
         found = []
         for runs in self.datasets.values():
             fitted = [run for run in runs if run.result.solved]
-            if len(runs) == 1:
-                found += fitted
-            elif self.cv:
-                leaders = set(self.leaders(fitted))
-                found += [run for run in fitted if run in leaders][:1]
+            found += fitted if len(runs) == 1 else self.leaders(fitted)[:1] if self.cv else []
         return tuple(found)
 
     @property
@@ -193,13 +189,17 @@ class Study:
         return angle_between(a.result, b.result) if a.dataset == b.dataset else None
 
     @cached_property
+    def solver_groups(self) -> dict[str, list[Run]]:
+        """The runs that differ only by solver, by their stem, where several solvers took the
+        model."""
+        found = grouped((run for run in self.runs if not run.result.refused), lambda run: run.stem)
+        return {stem: runs for stem, runs in found.items() if len(runs) > 1}
+
+    @cached_property
     def disagreements(self) -> dict[str, str]:
         """A sentence on how the solvers differ, for each stem on which they do."""
-        return {
-            stem: f"The solvers differ on {stem}: {how}."
-            for stem, runs in by_stem(self.runs).items()
-            if (how := difference(runs, self.plane_of))
-        }
+        found = {k: disagreement(runs, self.plane_of) for k, runs in self.solver_groups.items()}
+        return {stem: f"The solvers differ on {stem}: {how}." for stem, how in found.items() if how}
 
     @property
     def settled(self) -> bool:
@@ -211,21 +211,17 @@ class Study:
     def briefly(self, runs: Sequence[Run], whole_models: bool = True) -> list[str]:
         """Name some runs. Where they include all the runs of a stem, a model or a data set, its
         name stands for them."""
-        here = _tally(runs)
+        here, every = Counter(key for run in runs for key in _keys(run)), self._sizes
 
         def name(run: Run) -> str:
             options = _keys(run)[0 if whole_models else -1 :]
-            return next((key[1] for key in options if here[key] == self._sizes[key]), run.name)
+            return next((key[1] for key in options if here[key] == every[key]), run.name)
 
         return list(dict.fromkeys(map(name, runs)))
 
     @cached_property
     def _sizes(self) -> Counter[tuple[str, str]]:
-        return _tally(self.rows)
-
-
-def _tally(runs: Sequence[Run]) -> Counter[tuple[str, str]]:
-    return Counter(key for run in runs for key in _keys(run))
+        return Counter(key for row in self.rows for key in _keys(row))
 
 
 def _keys(run: Run) -> list[tuple[str, str]]:

@@ -160,28 +160,22 @@ class Schedule:
                 raise self.outcomes[alike[0], None]
         self.announce()
 
-    def enter(self, task: FitTask, outcomes: list[Any], starts: Starts) -> list[FitTask]:
-        """Record a turn, and give the task that takes its place if some of its path is left."""
+    def enter(self, task: FitTask, outcomes: list[Any], starts: Starts) -> None:
+        """Record a turn. If some of the path is left, a task for that takes this one's place."""
         for trial, outcome in zip(task.path, outcomes, strict=False):
             self.record(trial, task.fold, outcome)
-        rest = task.path[len(outcomes) :]
-        return self._replace(task, [replace(task, path=rest, starts=starts)] if rest else [])
-
-    def fail(self, task: FitTask, reason: str) -> list[FitTask]:
-        """Record that all of a task's fits were lost."""
-        return self.enter(task, [WorkerFailure(reason)] * len(task.path), {})
-
-    def killed_by(self, task: FitTask, reason: str) -> list[FitTask]:
-        """Record that a task's worker died. Any trial of the path may be the cause, so each gets a
-        task of its own, and fails only if it kills its worker again."""
-        if len(task.path) == 1:
-            return self.fail(task, reason)
-        return self._replace(task, task.cut(len(task.path)))
-
-    def _replace(self, task: FitTask, others: list[FitTask]) -> list[FitTask]:
         del self._waiting[task]
-        self._waiting |= dict.fromkeys(others)
-        return others
+        if rest := task.path[len(outcomes) :]:
+            self._waiting[replace(task, path=rest, starts=starts)] = None
+
+    def fail(self, task: FitTask, reason: str, killed: bool = False) -> None:
+        """Record that a task's fits were lost. If it `killed` its worker, any trial of the path may
+        be the cause, so each gets a task of its own, and fails only if it kills a worker again."""
+        if killed and len(task.path) > 1:
+            del self._waiting[task]
+            self._waiting |= dict.fromkeys(task.cut(len(task.path)))
+        else:
+            self.enter(task, [WorkerFailure(reason)] * len(task.path), {})
 
     def check_some_solver_took_it(self) -> None:
         """Raise the first refusal, if the solvers refused every fit of every model."""

@@ -2,13 +2,12 @@
 
 import multiprocessing
 import os
-import queue
 import signal
 import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
@@ -17,13 +16,14 @@ from typing import Any
 
 from svmdsl import progress
 from svmdsl.errors import SvmError
+from svmdsl.problem.deadline import Deadline
 from svmdsl.study.splits import Splits
 from svmdsl.study.tasks import FitTask, Schedule
 
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 120
 """How long a cluster may have no workers, as it does while it starts or replaces them."""
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.05
 
 _ONE_AT_A_TIME = threading.Lock()
 """A solve forks, and sets its process's BLAS threads, so a Dask worker's threads take turns."""
@@ -66,9 +66,7 @@ def starting(jobs: int) -> Iterator[None]:
     if jobs == 1:
         yield
         return
-    from joblib import delayed
-
-    with _dispatched([delayed(_nothing)()] * jobs, jobs) as outcomes:
+    with _dispatched(_nothing, [()] * jobs, jobs) as outcomes:
         yield
         with suppress(BrokenExecutor):
             list(outcomes)
@@ -88,17 +86,14 @@ def _in_parallel(schedule: Schedule, jobs: int) -> None:
             # One death ends all the workers. The tasks in hand run alone, to find whose it was.
             for task in schedule.waiting()[:jobs]:
                 if not _survives(schedule, [task], jobs, scratch):
-                    schedule.killed_by(task, "its process died, perhaps for lack of memory")
+                    schedule.fail(task, "its process died, perhaps for lack of memory", killed=True)
 
 
 def _survives(schedule: Schedule, tasks: Sequence[FitTask], jobs: int, scratch: str) -> bool:
     """Do some tasks in worker processes, and say whether all the processes lived."""
-    from joblib import delayed
-
-    work = delayed(partial(_work, scratch=scratch, parent=os.getpid()))
-    calls = (work(place, task, schedule.splits(task)) for place, task in enumerate(tasks))
+    calls = ((k, task, schedule.splits(task), scratch, os.getpid()) for k, task in enumerate(tasks))
     try:
-        with _dispatched(calls, jobs) as outcomes:
+        with _dispatched(_work, calls, jobs) as outcomes:
             for place, found in outcomes:
                 schedule.enter(tasks[place], *found)
     except BrokenExecutor:
@@ -107,19 +102,19 @@ def _survives(schedule: Schedule, tasks: Sequence[FitTask], jobs: int, scratch: 
 
 
 @contextmanager
-def _dispatched(calls: Iterable[Any], jobs: int) -> Iterator[Iterator[Any]]:
-    """Give the calls' results as they come. Leaving early ends the workers.
+def _dispatched(function: Callable[..., Any], calls: Iterable[Any], jobs: int) -> Iterator[Any]:
+    """Give a function's results for these arguments as they come. Leaving early ends the workers.
 
     Joblib writes each large array once, and the workers map it into their memory. They leave
     Ctrl-C to their parent, which ends them.
     """
-    from joblib import Parallel
+    from joblib import Parallel, delayed
 
     no_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     pool = Parallel(jobs, "loky", "generator_unordered", batch_size=1, mmap_mode="c", **no_ctrl_c)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
-        with closing(pool(calls)) as outcomes:
+        with closing(pool(delayed(function)(*each) for each in calls)) as outcomes:
             yield outcomes
 
 
@@ -154,66 +149,53 @@ def _connected(cluster: Any) -> Any:
 
 
 def _on_cluster(schedule: Schedule, client: Any) -> None:
+    """Keep all the waiting tasks on the cluster. If it stays without workers, they fail."""
     schedule.announce("sending the data")
     schedule.share_among(len(client.nthreads()))
-    tasks, version = schedule.waiting(), metadata.version("svmdsl")
+    data, version = set(map(schedule.splits, schedule.waiting())), metadata.version("svmdsl")
     # Scattered data dies with the workers that hold it. As a task's result, the scheduler keeps it.
-    data = dict.fromkeys(map(schedule.splits, tasks))
     held = {each: client.submit(partial(_received, each, version), pure=False) for each in data}
-    pending: dict[Any, FitTask] = {}
-    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    pending, patience = dict[FitTask, Any](), Deadline.after(PATIENCE_SECONDS)
     try:
-        while tasks or pending:
-            needs = [held[schedule.splits(task)] for task in tasks]
-            futures = client.map(_take_turn, tasks, needs, pure=False) if tasks else []
-            for future, task in zip(futures, tasks, strict=True):
-                pending[future] = task
-                future.add_done_callback(finished.put)
-            if (future := _next(finished, schedule, client)) is None:
-                return
-            tasks = _enter(schedule, pending.pop(future), future)
-            future.release()
+        while schedule.waiting() and not patience.passed:
+            if fresh := [task for task in schedule.waiting() if task not in pending]:
+                needs = [held[schedule.splits(task)] for task in fresh]
+                pending |= zip(fresh, client.map(_take_turn, fresh, needs, pure=False), strict=True)
+            time.sleep(_POLL_SECONDS)
+            for task in (done := [task for task, future in pending.items() if future.done()]):
+                _enter(schedule, task, pending.pop(task))
+            if done or client.status == "running" and client.scheduler_info().get("workers"):
+                patience = Deadline.after(PATIENCE_SECONDS)
+            else:
+                schedule.announce("waiting for a worker")
     finally:
-        for future in (*pending, *held.values()):
+        for future in (*pending.values(), *held.values()):
             future.release()
-
-
-def _next(finished: queue.SimpleQueue[Any], schedule: Schedule, client: Any) -> Any:
-    """Wait for a future to finish. If the cluster stays without workers, fail the tasks that are
-    left, and give None."""
-    last_seen = time.monotonic()
-    while time.monotonic() - last_seen < PATIENCE_SECONDS:
-        with suppress(queue.Empty):
-            return finished.get(timeout=_POLL_SECONDS)
-        if client.status == "running" and client.scheduler_info().get("workers"):
-            last_seen = time.monotonic()
-        else:
-            schedule.announce("waiting for a worker")
     reason = f"the cluster had no workers for {PATIENCE_SECONDS} seconds"
     if not schedule.outcomes:
         raise SvmError(reason, help="start some with `dask worker ADDRESS`")
     for task in schedule.waiting():
         schedule.fail(task, reason)
-    return None
 
 
-def _enter(schedule: Schedule, task: FitTask, future: Any) -> list[FitTask]:
-    """Record what became of a task, and give the tasks that take its place."""
+def _enter(schedule: Schedule, task: FitTask, future: Any) -> None:
+    """Record what became of a task on the cluster."""
     from distributed import KilledWorker
 
     try:
         outcomes, starts = future.result()
     except KilledWorker:
-        return schedule.killed_by(task, "every worker that ran it died, perhaps for lack of memory")
+        schedule.fail(
+            task, "every worker that ran it died, perhaps for lack of memory", killed=True
+        )
     except (CancelledError, OSError):
-        return schedule.fail(task, "the connection to the cluster was lost")
+        schedule.fail(task, "the connection to the cluster was lost")
     except (ImportError, RuntimeError) as error:
-        version = metadata.version("svmdsl")
-        raise SvmError(
-            f"the cluster cannot run svmdsl: {error.__cause__ or error}",
-            help=f"install svmdsl {version} beside its scheduler and its workers",
-        ) from None
-    return schedule.enter(task, outcomes, starts)
+        fix = f"install svmdsl {metadata.version('svmdsl')} beside its scheduler and its workers"
+        cause = error.__cause__ or error
+        raise SvmError(f"the cluster cannot run svmdsl: {cause}", help=fix) from None
+    else:
+        schedule.enter(task, outcomes, starts)
 
 
 def _received(splits: Splits, version: str) -> Splits:

@@ -112,7 +112,8 @@ def test_paths_are_cut_to_keep_workers_busy_and_resumed_after_a_turn(monkeypatch
     schedule.share_among(2)
     assert [len(task.path) for task in schedule.waiting()] == [4] * 6
     while waiting := schedule.waiting():
-        rest = schedule.enter(waiting[0], *waiting[0].turn(schedule.splits(waiting[0])))
+        schedule.enter(waiting[0], *waiting[0].turn(schedule.splits(waiting[0])))
+        rest = [task for task in schedule.waiting() if task not in waiting]
         assert [len(task.path) + 1 for task in rest] in ([], [len(waiting[0].path)])
         assert all(task.starts for task in rest)
     alone = svmdsl.compare(model, "overlapping", params, cv=2)
