@@ -91,7 +91,7 @@ class Run:
 
     @property
     def own_scores(self) -> tuple[str, ...]:
-        """The names of the model's own scores, where it has a value for them."""
+        """The names of the model's own scores, unless it is a baseline or was fitted by pairs."""
         has_none = self.baseline or self.result.data.schema.is_split
         return () if has_none else tuple(each.name for each in self.result.program.all(tree.Score))
 

@@ -19,6 +19,7 @@ import svmdsl
 from svmdsl.data import DataOptions, folds, read
 from svmdsl.data.schema import unscaled
 from svmdsl.report import records
+from tests.samples import LI_HANG
 
 RANDOM = np.random.default_rng(3)
 Y = np.where(RANDOM.random(90) < 0.35, "yes", "no")
@@ -65,6 +66,26 @@ def test_a_kernel_and_the_baselines(form):
         assert baseline.fit_seconds > 0 and baseline.predict_seconds > 0
     first, *others = records.of_study(found.study)
     assert all(list(record) == list(first) for record in others)
+
+
+def test_a_baseline_has_only_scores_in_json():
+    """Two of Li Hang's three rows are in the commonest class."""
+    found = svmdsl.compare("soft_margin", LI_HANG, baselines=["majority", "knn"])
+    _, majority, knn = records.of_study(found.study)
+    assert (majority["baseline"], majority["status"], majority["objective"]) == (True, None, None)
+    assert majority["fit"]["train_accuracy"] == approx(2 / 3) and majority["fit"]["w"] is None
+    assert (knn["model"], knn["solver"], knn["params"]) == ("knn", "scikit-learn", {"k": 3})
+
+
+def test_a_baseline_that_fails_says_why(monkeypatch):
+    def refuse(*_):
+        raise ValueError("The rows will not do.")
+
+    monkeypatch.setattr(DummyClassifier, "fit", refuse)
+    found = svmdsl.compare("soft_margin", "separable", cv=2, baselines="majority")
+    said = " ".join(found.table().split())
+    assert "majority failed: The rows will not do." in said and "majority has no cv score" in said
+    assert found.baselines["majority"].train is None and not found.study.settled
 
 
 def test_several_classes_are_stratified():

@@ -33,17 +33,16 @@ FIRST_FEATURES = 20
 MOST_FOLDS, FOLDS_ACROSS = 50, 10
 PIXELS_AN_INCH, PICTURE_DPI = 96, 140
 _LIBRARIES = ("Pyomo", "NumPy", "SciPy", "scikit-learn", "matplotlib")
-_TERMS = ("source", "rows", "features", "scaling", "label", "arrays", "test data", "notes")
 
 T = TypeVar("T", bound=Hashable)
 
 
 def facts(study: Study) -> dict[str, list[str]]:
     """Give the lines about the data, by their term."""
-    found: dict[str, list[str]] = {term: [] for term in _TERMS}
+    found: dict[str, list[str]] = {}
     for (term, line), whose in _shared(study, _facts):
-        found[term].append(line + whose)
-    return {term: lines for term, lines in found.items() if lines}
+        found.setdefault(term, []).append(line + whose)
+    return found
 
 
 def class_tables(study: Study) -> list[Table]:
