@@ -72,7 +72,8 @@ def bind_new(loaded: Loaded, request: Request, trained: Origin, options: DataOpt
 def _select(loaded: Loaded, request: Request, options: DataOptions, trained: Origin) -> Selection:
     """Take the arrays that were given by name, and then the source's own rows. The features are
     found where they were `trained`, or else as the options say."""
-    selection = _by_name(_as_declared(loaded, request) if loaded.spare else loaded, request)
+    loaded = _as_declared(loaded, request, bool(trained)) if loaded.spare else loaded
+    selection = _by_name(loaded, request)
     content, given, source = loaded.content, selection.named_matrix, loaded.name
     known = MatrixColumns(len(trained.features)) if isinstance(trained, Roles) else trained
     for table in (each for each in (content, given) if isinstance(each, Table)):
@@ -122,14 +123,15 @@ def _keep_gram_columns(selection: Selection, kept: np.ndarray) -> None:
         selection.matrix = selection.matrix[:, kept]
 
 
-def _as_declared(loaded: Loaded, request: Request) -> Loaded:
+def _as_declared(loaded: Loaded, request: Request, is_new: bool) -> Loaded:
     """Give a file's spare arrays the names that the model declares, where that is plain.
 
-    An archive's Y is y, unless the archive or the model has both. A file's only array is the
-    features, and a LIBSVM file's queries are the model's only vector of categories.
+    An archive's Y is y, unless the archive or the model has both. A LIBSVM file's queries are the
+    model's only vector of categories. In new data, a file's only array is the features.
     """
     arrays, notes, free = dict(loaded.arrays), loaded.notes, loaded.spare - {*request.names}
-    takers = [w for w in request.per_row if w.categories] if loaded.content else [request.matrix]
+    queries = [wanted for wanted in request.per_row if wanted.categories]
+    takers = queries if loaded.content else [request.matrix] if is_new else []
     for wanted in request.arrays:
         name, takes_any = wanted.name, takers == [wanted] and len(loaded.spare) == 1
         alike = [key for key in free if takes_any or key.casefold() == name.casefold()]

@@ -94,10 +94,10 @@ def learn_classes(
     """Find the classes and their order. A model of two takes more if the rows are `splittable`."""
     binary, positive, chosen = request.labels == "binary", options.positive, options.classes
     place = f"{source}: the label {column.title}"
-    values, sizes = column.exact_levels(place, "classes"), column.counts
+    values, sizes = column.exact_levels(place, "classes"), column.counts.tolist()
     if not len(values):
         raise SvmError(f"{place} is missing in every row", help="label some of each class")
-    if sizes.sum() < len(column.values):  # The missing labels made whole numbers floating point.
+    if sum(sizes) < len(column.values):  # The missing labels made whole numbers floating point.
         values = as_integers(values)
     splitting = binary and positive is None and splittable
     if column.is_text:
@@ -111,10 +111,10 @@ def learn_classes(
         )
     fractions = values.dtype.kind == "f" and (values != np.round(values)).any()
     most = 2 if fractions else 2 * _FULL if splitting else np.inf
-    if not chosen and len(values) > max(most, sizes.sum() / 2):
+    if not chosen and len(values) > max(most, sum(sizes) / 2):
         what = "measurements, not classes" if fractions else "no classes"
         raise SvmError(
-            f"{place} holds {what}: it has {len(values)} different values in {sizes.sum()} rows",
+            f"{place} holds {what}: it has {len(values)} different values in {sum(sizes)} rows",
             help="name the column of classes with --label",
         )
     if not chosen and len(values) > 2:

@@ -66,7 +66,7 @@ class Column:
     def factors(self) -> tuple[np.ndarray, np.ndarray]:
         """The distinct values that are present, in sorted order, and each row's position among
         them, which is -1 for a missing value."""
-        if not (gaps := self.missing()).any():
+        if self.values.dtype.kind not in "fO" or not (gaps := self.missing()).any():
             return _distinct(self.values)
         places = np.full(len(gaps), -1)
         levels, places[~gaps] = _distinct(self.values[~gaps])
