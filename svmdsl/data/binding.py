@@ -10,7 +10,7 @@ from itertools import compress, product
 import numpy as np
 
 from svmdsl.data.arrays import as_column, as_numbers
-from svmdsl.data.cells import find_chosen
+from svmdsl.data.cells import find_chosen, find_name
 from svmdsl.data.kinds import identifiers
 from svmdsl.data.labels import find_class
 from svmdsl.data.loaded import Loaded, SparseRows, Table, left_out
@@ -76,11 +76,13 @@ def _select(loaded: Loaded, request: Request, options: DataOptions, trained: Ori
     selection = _by_name(loaded, request)
     content, given, source = loaded.content, selection.named_matrix, loaded.name
     known = MatrixColumns(len(trained.features)) if isinstance(trained, Roles) else trained
+    own, options = _options_of_each(content, given, options, source)
     for table in (each for each in (content, given) if isinstance(each, Table)):
         if trained:
             selection.add_table(table, matching_roles(table, selection, trained))
         else:
-            selection.add_table(table, _training_roles(table, selection, options))
+            chosen = options if table is given else own
+            selection.add_table(table, _training_roles(table, selection, chosen))
     if isinstance(content, SparseRows):
         if given is not None:
             raise SvmError(
@@ -98,6 +100,19 @@ def _select(loaded: Loaded, request: Request, options: DataOptions, trained: Ori
         selection.narrow(known)
     check_lengths(selection)
     return selection
+
+
+def _options_of_each(
+    content: object, given: object, options: DataOptions, source: str
+) -> tuple[DataOptions, DataOptions]:
+    """Give the options for the source's own table, and those for features that are `given` by name.
+    `--features` chooses among the features, and `--drop` may name a column of either."""
+    if given is None or not isinstance(content, Table):
+        return options, options
+    names = given.names if isinstance(given, Table) else ()
+    own = [ref for ref in options.drop if find_name(str(ref), content.names, source) is not None]
+    rest = [r for r in options.drop if r not in own or find_name(str(r), names, source) is not None]
+    return replace(options, features=(), drop=own), replace(options, drop=rest)
 
 
 def _training_roles(table: Table, selection: Selection, options: DataOptions) -> Roles:

@@ -68,6 +68,6 @@ def set_aside(
                 help="give one with --data NAME=FILE, and then --groups NAME",
             )
         place = find_chosen(given, table.names, "--groups", loaded.name)
-        options = replace(options, drop=(*options.drop, given))
+        options = replace(options, drop=(*options.drop, table.names[place]))
         return Groups(table.columns[place], table.rows), loaded, options
     return Groups.given(given, table), loaded, options

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import svmdsl
 from svmdsl.errors import SvmError
 
 ROWS = np.arange(60)
@@ -55,6 +56,20 @@ def test_row_names_are_left_out_of_every_file(load, save):
     data = load(features, arrays={"y": save('"","x"\n"1",0\n"2",1\n"3",1\n', "y.csv")})
     assert (data.arrays["X"].tolist(), data.arrays["y"].tolist()) == ([[5], [6], [7]], [-1, 1, 1])
     assert len(data.notes) == len(data.paths) == 2
+
+
+@pytest.mark.parametrize("options", [{"drop": ["site", "a"]}, {"drop": [1]}, {"features": ["b"]}])
+def test_columns_are_chosen_among_features_that_are_given_by_name(load, save, options):
+    labels, features = save("site,y\nu,0\nv,1\n"), save("a,b\n1,5\n2,6\n", "X.csv")
+    data = load(labels, arrays={"X": features}, **options)
+    assert (data.arrays["X"].tolist(), data.arrays["y"].tolist()) == ([[5], [6]], [-1, 1])
+
+
+@pytest.mark.parametrize("groups", ["site", 1])
+def test_groups_beside_the_labels_take_no_feature_away(save, groups):
+    labels, features = save("site,y\nu,0\nv,1\n"), save("a,b\n1,5\n2,6\n", "X.csv")
+    result = svmdsl.load("hard_margin").solve(labels, arrays={"X": features}, groups=groups)
+    assert result.data.schema.feature_names == ("a", "b")
 
 
 def test_two_files_must_list_their_rows_in_one_order(load, save):

@@ -104,6 +104,11 @@ def test_the_only_sheet_with_a_table_is_taken(load, book):
     assert "'first', 'blank'" in data.notes[0]
 
 
+def test_a_sheet_that_is_a_chart_is_passed_over(load, book):
+    path = book(change=lambda sheet: sheet.parent.create_chartsheet("chart", 0))
+    assert load(path).arrays["X"].tolist() == load(path, sheet=1).arrays["X"].tolist() == X
+
+
 def test_a_hidden_sheet_is_read_only_by_name(load, book):
     other = [HEADER, [7, 8, "u"], [9, 9, "v"]]
     path = book(other, lambda sheet: setattr(sheet, "sheet_state", "hidden"), shown=ROWS)
