@@ -15,7 +15,7 @@ from itertools import combinations
 
 from svmdsl.atoms.signs import NEGATIVE, NOT_NEGATIVE, POSITIVE
 from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Relation, Variable
-from svmdsl.duality.notation import double_sum, picks_entries, scalar, together
+from svmdsl.duality.notation import array, double_sum, picks_entries, scalar, together
 from svmdsl.language import tree as t
 from svmdsl.language.walk import literal
 from svmdsl.normal import terms, trees
@@ -66,15 +66,9 @@ def eliminate(found: Lagrangian) -> Dual:
             value = _constrain(dual, title, variable.entry, slope, side)
             value = total(bound, (), guards) + (_symmetric(value, at) if variable.psd else value)
             lets = shifted if variable.offset else dual.late
-            lets.append(_let(name, value + variable.offset, at))
+            lets.append(t.Let(name, array(value + variable.offset, at)))
     dual.late += shifted + [_shortfall(found, name, slacks) for name in slacks]
     return dual
-
-
-def _let(name: str, value: Sum, at: tuple[Ix, ...]) -> t.Let:
-    """Write the let that gives a variable back."""
-    (body,), over = together([value], at)
-    return t.Let(name, terms.looped(body, over))
 
 
 def slope_of(found: Lagrangian, variable: Variable) -> Sum:
@@ -109,7 +103,7 @@ def _solve_for(dual: Dual, variable: Variable, slope: Sum) -> None:
     if is_length and (pairs := double_sum(value, at[0], dual.kernel)):
         written, simple = times(scaled(weight, -1), pairs), True
     dual.norms, dual.squares = dual.norms + by_norm, dual.squares + written
-    (dual.late if simple else dual.early).append(_let(name, origin + value, at))
+    (dual.late if simple else dual.early).append(t.Let(name, array(origin + value, at)))
 
 
 def _fold(dual: Dual, variable: Variable, slope: Sum, side: int) -> Multiplier | None:

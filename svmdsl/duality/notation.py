@@ -55,6 +55,12 @@ def together(values: Sequence[Sum], at: _Axes, spread: bool = False) -> tuple[li
     return [scalar(value) for value in values], at
 
 
+def array(value: Sum, at: _Axes, spread: bool = False) -> t.Expr:
+    """Write the value as an array over the indices `at`, with as few loops as it allows."""
+    (body,), over = together([value], at, spread)
+    return terms.looped(body, over)
+
+
 def constraint(
     values: Sequence[Sum], signs: Sequence[str], at: _Axes, guards: Guards, as_arrays: bool = True
 ) -> t.Constraint:
@@ -255,7 +261,7 @@ def sliced(base: t.Expr, whole: _Axes) -> t.Expr:
         indices.pop()
 
     def part(name: str) -> t.Expr:
-        array = base.array or t.Name(name)
-        return t.Index(array, tuple(indices)) if indices else array
+        own = base.array or t.Name(name)
+        return t.Index(own, tuple(indices)) if indices else own
 
     return add_up(part(base.name), [(sign, part(name)) for sign, name in base.beside])

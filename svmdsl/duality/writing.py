@@ -70,10 +70,9 @@ def premises(found: Lagrangian) -> list[str]:
             f"The objective {norm} was squared first, to 1/2 * {norm}^2. That leaves the solution"
             " as it was, and the dual's optimal value is that of the square."
         )
-    return notes + [
-        f"The dual holds only if {name} is not negative, so its domain now says so."
-        for name in found.signs.narrowed
-    ]
+    for name in found.signs.narrowed:
+        notes.append(f"The dual holds only if {name} is not negative, so its domain now says so.")
+    return notes
 
 
 def _heading(found: Lagrangian, name: str) -> list[str]:
@@ -121,10 +120,6 @@ def _reported(found: Lagrangian, statement: t.Statement) -> str:
 def _declared(found: Lagrangian, multiplier: Multiplier) -> t.Var:
     """Return the declaration of a multiplier."""
 
-    def bound(value: terms.Sum) -> t.Expr:
-        (body,), over = notation.together([value], multiplier.at, spread=True)
-        return terms.looped(body, over)
-
     def length(axis: t.Axis) -> t.Axis:
         """Keep the length of a range that may be empty at 0 or more. A declaration also takes
         neither a written 0 nor a param's name."""
@@ -135,7 +130,7 @@ def _declared(found: Lagrangian, multiplier: Multiplier) -> t.Var:
         size = trees.call("max", trees.number(0), size)
         return t.Length(size, unparse(size))
 
-    ends = {side: bound(value) for side, value in multiplier.bounds.items()}
+    ends = {side: notation.array(e, multiplier.at, True) for side, e in multiplier.bounds.items()}
     domain = t.Domain(ends.get(1), ends.get(-1), psd=multiplier.psd)
     entry, test = multiplier.entry, trees.all_of(multiplier.guards)
     loops = trees.loops(multiplier.at) if test else ()
