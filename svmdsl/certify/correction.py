@@ -13,16 +13,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.certify.systems import SMALL, least_change
-from svmdsl.problem import Array
+from svmdsl.certify.recovery import tangents
+from svmdsl.certify.systems import SMALL, block_of, least_change
+from svmdsl.problem import Array, Flat
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import as_dense
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 
 ROUNDS = 12
 """The most corrections. One is usual, and more are needed where values run into their limits."""
 
 NEAR = 1e-6
 """An inequality that holds by less than this share of its terms is kept in the equations."""
+
+REACH = 1000
+"""Mending one row may move another by this many times the miss."""
 
 RELUCTANCE = 1e-6
 """How freely a value that has no room leaves its limit, beside one that has room."""
@@ -38,7 +43,7 @@ class Moves:
     up: Array
     size: Array
     """The value's own size, which is all the room that it is given at first."""
-    usual: Array
+    usual: Array | float
     """The size of values like it."""
 
 
@@ -56,14 +61,13 @@ class Equations:
     def residual(self) -> Array:
         return np.where(self.signs * self.value > 0, 0, self.value)
 
-    @property
-    def is_met(self) -> bool:
-        return bool(np.all(np.abs(self.residual) <= self.tolerance))
-
-    def is_hopeless(self, rounds: int, largest: float, deadline: Deadline) -> bool:
-        """Return whether to give up. After two rounds, any residual that can be removed is tiny
-        beside the largest terms, since later rounds only settle equations among small ones."""
-        return rounds >= 2 and (deadline.passed or np.abs(self.residual).max() > NEAR * largest)
+    def is_settled(self, rounds: int, sizes: Array, deadline: Deadline) -> bool:
+        """Return whether the equations are met, or are beyond mending. After two rounds, a residual
+        that can be removed is tiny beside the largest of the `sizes`, since later rounds only
+        settle equations among small terms."""
+        missed = np.abs(self.residual)
+        hopeless = rounds >= 2 and (deadline.passed or missed.max() > NEAR * sizes.max())
+        return bool(hopeless or np.all(missed <= self.tolerance))
 
     def margins(self) -> Moves:
         """Return the slack of each inequality, as a value that a correction may change."""
@@ -84,13 +88,13 @@ def correction(system: Equations, parts: list[Moves], deadline: Deadline) -> lis
         block = sparse.vstack([sparse.csr_array(part.block) for part in parts], format="csr")
     else:
         block = np.vstack([as_dense(p.block) for p in parts])
-    down, up, size, usual = np.hstack([[p.down, p.up, p.size, p.usual] for p in parts])
+    ranges = [np.broadcast_arrays(p.down, p.up, p.size, p.usual) for p in parts]
+    down, up, size, usual = np.hstack(ranges)
     weights = np.minimum(np.minimum(down, up), size)
     step, held = np.zeros(len(size)), np.zeros(len(size), dtype=bool)
     left, goal = target, system.tolerance + 1e-3 * np.abs(target)
     for _ in range(6):
-        more = least_change(block, np.where(held, 0, weights), left, deadline)
-        if more is None:
+        if (more := least_change(block, np.where(held, 0, weights), left, deadline)) is None:
             break
         unmet = left - more @ block
         unmet[np.abs(unmet) <= goal] = 0
@@ -113,3 +117,26 @@ def moved(values: Array, step: Array) -> Array:
     total = values + step
     noise = np.maximum(1e-6 * np.abs(values), 1e-16 * np.abs(total).max(initial=0))
     return np.where(np.abs(total) > noise, total, 0)
+
+
+def restore(whole: Flat, x: Array, deadline: Deadline) -> Array:
+    """Return a point near x that meets each row to rounding, or the nearest to that which was
+    reached."""
+    columns = np.flatnonzero(whole.lower < whole.upper)
+    for rounds in range(ROUNDS):
+        flat = tangents(whole, whole.slacks(x), 0.0)[0]
+        s, size = flat.slacks(x), flat.matrix.absolute_dot(x) + np.abs(flat.constant)
+        missed = np.where(flat.equal, np.abs(s), -s).max(initial=0)
+        rows = np.flatnonzero(flat.equal | (s <= np.maximum(NEAR * size, REACH * missed)))
+        tolerance = ROUNDING / 2 * size + RELATIVE / 1000 * np.abs(flat.constant)
+        system = Equations(s[rows], 1.0 * ~flat.equal[rows], size[rows], tolerance[rows])
+        if deadline.passed or system.is_settled(rounds, size, deadline):
+            break
+        block = block_of(flat.matrix, rows, columns).T
+        down, up = (x - flat.lower)[columns], (flat.upper - x)[columns]
+        moves = Moves(block, down, up, np.abs(x[columns]), np.abs(x).max(initial=0) or 1.0)
+        if (steps := correction(system, [moves], deadline)) is None:
+            break
+        x = x.copy()
+        x[columns] = np.clip(moved(x[columns], steps[0]), flat.lower[columns], flat.upper[columns])
+    return x

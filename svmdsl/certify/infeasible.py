@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.certify.combination import combine
-from svmdsl.certify.multipliers import RESIDUAL, Dual, exposed, repair
-from svmdsl.certify.slacks import Slacks
-from svmdsl.problem import Answer, Array, Flat, Point, Problem, flatten
+from svmdsl.certify.multipliers import RESIDUAL, Dual, repair
+from svmdsl.certify.recovery import combine
+from svmdsl.problem import Answer, Array, Expression, Flat, Point, Problem, flatten
 from svmdsl.problem.deadline import NEVER, Deadline
+from svmdsl.problem.quadratic import expand
 from svmdsl.problem.sizes import without_negligible
 from svmdsl.problem.tolerances import ROUNDING
 
@@ -20,13 +21,12 @@ def prove_infeasible(
 ) -> Answer | None:
     """Return `infeasible` with a checked certificate, or None. The certificate is the solver's
     `farkas` repaired, or else one that is found here."""
-    flat = flatten(problem)
-    slacks, zeros = Slacks.of(flat), np.zeros(len(flat.lower))
+    flat = replace(flatten(problem), objective=expand(Expression(np.zeros(1)), problem.columns()))
     with np.errstate(all="ignore"):
         for y in _candidates(flat, None if farkas is None else flat.join_duals(farkas), deadline):
             if y is None or not y.any():
                 continue
-            y = repair(slacks, Dual(y, zeros, zeros, None), deadline)[0].y
+            y = repair(Dual(flat, y, np.zeros(problem.width)), deadline).y
             if is_contradiction(flat, y := _sparser(flat, y, 1e-14)):
                 return Answer("infeasible", farkas=flat.duals(y), bound_source="checked")
             if deadline.passed:
@@ -44,9 +44,10 @@ def is_contradiction(flat: Flat, y: Array) -> bool:
     if not np.array_equal(y, flat.into_dual(y)):
         return False
     slope, size = flat.matrix.tdot(y), flat.matrix.power_tdot(np.abs(y))
-    open_ = exposed(flat, -slope)
+    corner = np.where(slope > 0, flat.upper, np.where(slope < 0, flat.lower, 0))
+    open_ = np.isinf(corner)
     residual = np.max(np.abs(slope[open_]) / size[open_], initial=0)
-    corner = np.where(open_ | (slope == 0), 0, np.where(slope > 0, flat.upper, flat.lower))
+    corner[open_] = 0
     highest = y @ flat.constant + slope @ corner
     terms = np.abs(y) @ np.abs(flat.constant) + size @ np.abs(corner)
     return bool(residual <= RESIDUAL and highest < -(ROUNDING + 1e6 * residual) * terms)
@@ -67,8 +68,8 @@ def _candidates(flat: Flat, claimed: Array | None, deadline: Deadline) -> Iterat
 
 def _fewest(flat: Flat, rows: Array, deadline: Deadline) -> Array | None:
     """Return multipliers on as few of these rows as will add up to `-1 >= 0`, or nearly so."""
-    lower, upper = np.isfinite(flat.lower), np.isfinite(flat.upper)
-    y = combine(flat, rows, lower, upper, np.zeros(len(lower)), deadline, -1.0)
+    bounds, target = np.isfinite([flat.lower, flat.upper]), np.append(np.zeros(len(flat.lower)), -1)
+    y = combine(flat, rows, bounds, target, deadline)
     return None if y is None else _sparser(flat, y, 1e-13)
 
 

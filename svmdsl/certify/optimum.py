@@ -8,12 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from svmdsl.certify.bound import Gap, measure
+from svmdsl.certify.correction import restore
 from svmdsl.certify.polish import polish
 from svmdsl.certify.recovery import recover
-from svmdsl.certify.restoration import restore
 from svmdsl.certify.rows import check_point
 from svmdsl.certify.sequential import polish_cones
-from svmdsl.certify.slacks import Slacks
 from svmdsl.problem import Answer, Array, Flat, Problem, flatten
 from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.tolerances import RELATIVE
@@ -59,10 +58,10 @@ def prove_optimal(problem: Problem, claim: Answer, deadline: Deadline = NEVER) -
 
 def _least_gap(problem: Problem, x: Array, y: Array, deadline: Deadline) -> Gap | None:
     """Return the best gap among the candidates that are feasible, if any is."""
-    slacks, best = Slacks.of(flatten(problem)), None
-    for tried, candidate in enumerate(_candidates(problem, slacks, x, y, deadline)):
+    flat, best = flatten(problem), None
+    for tried, candidate in enumerate(_candidates(problem, x, y, deadline)):
         if candidate and _is_feasible(problem, candidate[0]):
-            gap = measure(slacks, *candidate, deadline)
+            gap = measure(flat, *candidate, deadline)
             best = min(gap, best or gap, key=_rank)
         if best and best.closes(RELATIVE if tried else EXACT * max(100, len(y))):
             break
@@ -73,9 +72,8 @@ def _least_gap(problem: Problem, x: Array, y: Array, deadline: Deadline) -> Gap 
 
 
 def _is_feasible(problem: Problem, x: Array) -> bool:
-    if not np.abs(x).max(initial=0) <= LARGEST:
-        return False
-    return not check_point(problem, flatten(problem).point(x)).broken
+    is_moderate = np.abs(x).max(initial=0) <= LARGEST
+    return bool(is_moderate) and not check_point(problem, flatten(problem).point(x)).broken
 
 
 def _rank(gap: Gap) -> tuple[bool, float, float]:
@@ -83,11 +81,11 @@ def _rank(gap: Gap) -> tuple[bool, float, float]:
 
 
 def _candidates(
-    problem: Problem, slacks: Slacks, x: Array, y: Array, deadline: Deadline
+    problem: Problem, x: Array, y: Array, deadline: Deadline
 ) -> Iterator[tuple[Array, Array] | None]:
     """Yield points with multipliers to measure, the cheapest first. A polish that fails yields
     None."""
-    flat = slacks.flat
+    flat = flatten(problem)
 
     def snapped(found: tuple[Array, Array] | None) -> tuple[Array, Array] | None:
         return found and (_snapped(flat, found[0], 1e-15), found[1])
@@ -96,11 +94,11 @@ def _candidates(
     if flat.cones:
         yield snapped(polish_cones(problem, x, y, deadline))
     else:
-        yield snapped(polish(slacks, x, y, deadline, 1 if len(y) < 500 else 0.25))
+        yield snapped(polish(flat, x, y, deadline, 1 if len(y) < 500 else 0.25))
     yield restore(flat, x, deadline), y
     # An optimum of 0 has no relative gap: it must be met exactly.
     yield _snapped(flat, x, 1e-9), np.zeros(len(y))
-    yield snapped(polish(slacks, x, y, deadline, 3))
+    yield snapped(polish(flat, x, y, deadline, 3))
 
 
 def _snapped(flat: Flat, x: Array, near: float) -> Array:

@@ -6,11 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmdsl.certify.active import on_bounds
 from svmdsl.certify.rows import check_point, within_domains
 from svmdsl.certify.unbounded import is_unbounded
 from svmdsl.problem import Answer, Array, Diagonal, Point, Problem
+from svmdsl.problem.lagrangian import reduced_costs
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+
+ROUNDED = 1e-12
+"""A distance from a bound that is this share of the block's largest value is only rounding."""
+
+FARTHEST = 1e-5
+"""No variable is moved by more than this share of the point's largest value."""
+
+SAME_SLOPE = 1e-4
+"""The move may change the slopes of the objective by this share, and no more."""
 
 
 def confirm(problem: Problem, answer: Answer) -> tuple[Answer, float | None]:
@@ -33,13 +42,49 @@ def confirm(problem: Problem, answer: Answer) -> tuple[Answer, float | None]:
         block = problem.rows.get(check.broken)
         name = block.constraint if block and block.constraint else "a constraint"
         return Answer("unsolved", reason=f"its point breaks {name} in the model as written"), None
-    if answer.status == "optimal" and (exact := on_bounds(problem, x, answer.duals)):
+    if answer.status == "optimal" and (exact := _on_bounds(problem, x, answer.duals)):
         exact = problem.completed(exact)
         again = check_point(written, exact)
         if not again.broken and _is_near(problem, exact, answer.bound):
             x, check = exact, again
     bound = None if answer.bound is None else min(answer.bound, problem.cost(x))
     return replace(answer, x=x, bound=bound), check.violation
+
+
+def _on_bounds(problem: Problem, x: Point, duals: Point | None) -> Point | None:
+    """Return the point with each variable that is at a bound put exactly on it, or None if no
+    variable moves.
+
+    A solver leaves 2e-16, or an interior-point method 1e-9, where the optimum has 0. A model that
+    asks which variables are strictly inside their bounds, as `0 < a[i] < C` does, would count them.
+
+    At an optimum, either a variable's distance from a bound or its reduced cost is 0. Each is
+    measured on its own scale, and the smaller is taken to be 0.
+    """
+    largest = max((np.abs(values).max(initial=0) for values in x.values()), default=0.0)
+    nearest = {
+        name: np.where(x[name] - block.lower <= block.upper - x[name], block.lower, block.upper)
+        for name, block in problem.variables.items()
+        if block.definition is None
+    }
+    offsets = {name: x[name] - bound for name, bound in nearest.items()}
+    if not any(np.any((d != 0) & (np.abs(d) <= FARTHEST * largest)) for d in offsets.values()):
+        return None
+    origin = {name: np.zeros(len(values)) for name, values in x.items()}
+    slopes, reduced = reduced_costs(problem, x, {}), reduced_costs(problem, x, duals or {})
+    terms = slopes, reduced, reduced_costs(problem, origin, {})
+    scales = {name: max(np.abs(each[name]).max(initial=0) for each in terms) or 1.0 for name in x}
+    moved, is_priced = dict(x), duals is not None
+    for name, offset in offsets.items():
+        share = np.clip(np.sign(offset) * reduced[name] / scales[name], 0, FARTHEST) * is_priced
+        reach = np.maximum(share * largest, ROUNDED * np.abs(x[name]).max(initial=0))
+        moved[name] = np.where(np.abs(offset) <= reach, nearest[name], x[name])
+    if all(np.array_equal(moved[name], x[name]) for name in offsets):
+        return None
+    # The slopes of a dual are its decisions, which on data far from 0 even a tiny move can spoil.
+    after = reduced_costs(problem, moved, {})
+    same = (np.abs(after[name] - slopes[name]) <= SAME_SLOPE * scales[name] for name in x)
+    return moved if all(map(np.all, same)) else None
 
 
 def _superseded(problem: Problem) -> list[str]:

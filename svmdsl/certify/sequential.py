@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmdsl.certify.polish import MAX_WORK, polish
+from svmdsl.certify.polish import polish
 from svmdsl.certify.recovery import tangents
-from svmdsl.certify.slacks import Slacks
 from svmdsl.certify.systems import ENTRY, affordable
-from svmdsl.problem import Array, Flat, Problem, Sparse, flatten
+from svmdsl.problem import Array, Problem, Sparse, flatten
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.quadratic import Hessian, Quadratic
 
@@ -29,6 +28,9 @@ SETTLED = 1e-8
 
 TIP = 1e-6
 """A cone whose values are this near its tip or an edge is held there."""
+
+SECONDS = 1.0
+"""The longest that one operation on the cones' rows may take."""
 
 PRODUCT = 50
 """The work of one multiplication in a product of sparse matrices."""
@@ -46,51 +48,34 @@ def polish_cones(
     for name in whole.columns.keys() & held:
         flat.lower[whole.columns[name]] = -np.inf
     rows = flat.matrix.sparse()[plain:]
-    if not _is_worthwhile(ENTRY * rows.nnz, deadline):
+    if not affordable(ENTRY * rows.nnz, deadline.within(SECONDS)):
         return None
     for _ in range(MAX_STEPS):
         s = flat.slacks(x)
         local, spread = tangents(flat, s, TIP)
-        spread = spread[plain:, plain:]
-        prices = np.atleast_1d(spsolve((spread.T @ spread).tocsc(), spread.T @ y[plain:]))
-        across, along = _curvature(flat, s, np.append(y[:plain], spread @ prices))
-        bend = _hessian(rows, across, along, deadline)
-        if bend is None or not np.isfinite(bend.data).all() or not np.isfinite(prices).all():
+        prices = np.atleast_1d(spsolve((spread.T @ spread).tocsc(), spread.T @ y))
+        y = spread @ prices
+        parts = [b.kind.curvature(s[b.place], y[b.place], b.owners, TIP) for b in flat.cones]
+        across, along = (sparse.block_diag(each, format="csr") for each in zip(*parts, strict=True))
+        factor = (along.T @ rows).tocsr()
+        work = sum(np.sum(np.diff(each.indptr) ** 2.0) for each in (rows, factor)) + across.nnz
+        if not affordable(PRODUCT * work, deadline.within(SECONDS)):
             break
+        bend = (rows.T @ (across @ rows) - factor.T @ factor).tocsr()
+        if not np.isfinite(bend.data).all() or not np.isfinite(prices).all():
+            break
+
         local = replace(local, objective=_with_curvature(flat.objective, bend, x))
-        exact = polish(Slacks.of(local), x, np.append(y[:plain], prices), deadline)
-        if exact is None:
+        if (exact := polish(local, x, prices, deadline)) is None:
             break
-        step, change = exact[0] - x, rows @ (exact[0] - x)
-        turn = across @ change - along @ (along.T @ change)
-        x, y = exact[0], np.append(exact[1][:plain], spread @ exact[1][plain:] - turn)
+        step, x, y = exact[0] - x, exact[0], spread @ exact[1]
+        y[plain:] -= across @ (rows @ step) - along @ (factor @ step)
         found = np.clip(x, whole.lower, whole.upper), y
         gain = abs(step @ local.objective.hessian.dot(step))
         is_short = np.abs(step).max() <= SETTLED * np.abs(x).max()
         if is_short or gain <= SETTLED**2 * abs(flat.objective.value(x)):
             break
     return found
-
-
-def _curvature(flat: Flat, s: Array, y: Array) -> tuple[Any, Any]:
-    """Return `Cone.curvature` for all the cones together."""
-    parts = [b.kind.curvature(s[b.place], y[b.place], b.owners, TIP) for b in flat.cones]
-    across, along = (sparse.block_diag(each, format="csr") for each in zip(*parts, strict=True))
-    return across, along
-
-
-def _hessian(rows: Any, across: Any, along: Any, deadline: Deadline) -> Any:
-    """Return the cones' curvature in the variables, given their rows. Return None if that is too
-    large a job."""
-    factor, counts = (along.T @ rows).tocsr(), np.diff(rows.indptr).astype(float)
-    work = counts @ counts + np.sum(np.diff(factor.indptr) ** 2.0) + across.nnz
-    if not _is_worthwhile(PRODUCT * work, deadline):
-        return None
-    return (rows.T @ (across @ rows) - factor.T @ factor).tocsr()
-
-
-def _is_worthwhile(work: float, deadline: Deadline) -> bool:
-    return work <= MAX_WORK / 3 and affordable(work, deadline)
 
 
 def _with_curvature(objective: Quadratic, bend: Any, x: Array) -> Quadratic:

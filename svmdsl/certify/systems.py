@@ -3,7 +3,6 @@ estimated before it starts."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -58,43 +57,32 @@ def least_change(block: Any, weights: Array, target: Array, deadline: Deadline) 
         return None
     if not len(live := np.flatnonzero(lengths)):
         return step
-    solve = _sparse_shortest if sparse.issparse(block) else _dense_shortest
     weighted = (weighted.tocsr() if sparse.issparse(block) else weighted)[live]
-    found = solve(weighted * (1 / lengths[live, None]), target[live] / lengths[live], deadline)
+    found = _shortest(weighted * (1 / lengths[live, None]), target[live] / lengths[live], deadline)
     if found is None:
         return None
     step[moving] = root * found
     return step
 
 
-def _dense_shortest(rows: Array, target: Array, deadline: Deadline) -> Array | None:
-    from scipy.linalg import lstsq
+def _shortest(rows: Any, target: Array, deadline: Deadline) -> Array | None:
+    """Return the shortest step that meets the rows. For sparse rows it comes from the augmented
+    system, which a dense column does not fill as it does `rows @ rows.T`."""
+    from scipy import linalg
 
-    if not affordable(6 * rows.size * min(rows.shape), deadline):  # QR with pivoting, against LU
-        return None
-    return lstsq(rows, target, 1e-13, check_finite=False, lapack_driver="gelsy")[0]
-
-
-def _sparse_shortest(rows: Any, target: Array, deadline: Deadline) -> Array | None:
-    """Return the shortest step that meets the rows. It comes from the augmented system, which a
-    dense column does not fill as it does `rows @ rows.T`."""
     height, width = rows.shape
+    if not sparse.issparse(rows):
+        if not affordable(6 * rows.size * min(rows.shape), deadline):  # QR, against LU
+            return None
+        return linalg.lstsq(rows, target, 1e-13, check_finite=False, lapack_driver="gelsy")[0]
     if not affordable(ENTRY * rows.nnz, deadline):
         return None
     system = sparse.block_array([[sparse.eye_array(width), rows.T], [rows, None]], format="csr")
     if not affordable(ENTRY * rows.nnz + _sparse_work(system), deadline):
         return None
-    inverse = factorise(system, np.repeat([0, -DAMPING], [width, height]), pivoting=0)
-    if inverse is None:
-        return None
-    right, solution = np.append(np.zeros(width), target), np.zeros(width + height)
-    left = right
-    for _ in range(5):
-        refined = solution + inverse(left)
-        if not np.linalg.norm(after := right - system @ refined) < np.linalg.norm(left):
-            break
-        solution, left = refined, after
-    return solution[:width]
+    shift, right = np.repeat([0, -DAMPING], [width, height]), np.append(np.zeros(width), target)
+    solution = solve_symmetric(system, shift, right, pivoting=0)
+    return None if solution is None else solution[:width]
 
 
 def _sparse_work(system: Any) -> float:
@@ -114,16 +102,32 @@ def _sparse_work(system: Any) -> float:
     return float(widths @ widths + float(full) ** 3 + full * system.nnz)
 
 
-def factorise(system: Any, shift: Array, pivoting: float = 1e-4) -> Callable[[Array], Array] | None:
-    """Return the inverse of a symmetric system plus `diag(shift)`, or None if it is singular. A
-    dense system is overwritten."""
-    from scipy.linalg import LinAlgWarning, lu_factor, lu_solve
+def solve_symmetric(system: Any, shift: Array, right: Array, pivoting: float) -> Array | None:
+    """Solve a symmetric system, by factorising it plus `diag(shift)` and then refining while the
+    residual falls. Return None if even the shifted system is singular."""
+    try:
+        inverse = factorise(system, shift, pivoting)
+    except RuntimeError:
+        return None
+    solution = inverse(right)
+    left = right - system @ solution
+    for _ in range(4):
+        refined = solution + inverse(left)
+        if not np.linalg.norm(after := right - system @ refined) < np.linalg.norm(left):
+            break
+        solution, left = refined, after
+    return solution if np.isfinite(solution).all() else None
+
+
+def factorise(system: Any, shift: Array, pivoting: float) -> Callable[[Array], Array]:
+    """Return the inverse of a symmetric system plus `diag(shift)`."""
+    from scipy.linalg import lapack
 
     if not sparse.issparse(system):
-        system[np.diag_indices_from(system)] += shift
-        with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
-            factors = lu_factor(system, overwrite_a=True, check_finite=False)
-        return lambda right: lu_solve(factors, right, check_finite=False)
+        shifted = system.copy(order="F")
+        shifted[np.diag_indices_from(system)] += shift
+        factors, pivots, _ = lapack.dgetrf(shifted, overwrite_a=True)
+        return lambda right: lapack.dgetrs(factors, pivots, right)[0]
     from scipy.sparse.linalg import splu
 
     system = (system + sparse.diags_array(shift)).tocsr()
@@ -132,8 +136,5 @@ def factorise(system: Any, shift: Array, pivoting: float = 1e-4) -> Callable[[Ar
     # Minimum degree takes the square of each row's count, so very full rows are just put last.
     method = "MMD_AT_PLUS_A" if counts @ counts <= 10 * CHEAP else "NATURAL"
     system, back = system[order][:, order].tocsc(), np.argsort(order)
-    try:
-        ordered = splu(system, method, pivoting, options={"SymmetricMode": True})
-    except RuntimeError:
-        return None
+    ordered = splu(system, method, pivoting, options={"SymmetricMode": True})
     return lambda right: ordered.solve(right[order])[back]

@@ -37,3 +37,14 @@ def test_a_point_that_overflows_is_no_error():
     problem = svmdsl.parse("var x[2]\nminimize 1e300 * sum(x^2)\nsubject to sum(x) == 1").compile()
     claim = Answer("optimal", {"x": np.array([1e300, -1e300])})
     assert certify.prove_optimal(problem, claim, Deadline(0)).status == "unsolved"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_polishing_from_a_point_where_no_row_is_active(seed):
+    """With every multiplier 0, the rounding in a step must not be taken for a change of sign. The
+    optimum is Li Hang's example 7.1."""
+    problem = svmdsl.load("soft_margin").compile({"X": [[3, 3], [4, 3], [1, 1]], "y": [1, 1, -1]})
+    far = 2 + np.random.default_rng(seed).random()
+    x = {"w": np.full(2, far / 2), "b": np.array([-2 * far]), "t": np.zeros(3)}
+    checked = certify.prove_optimal(problem, Answer("optimal", x, {"margin": np.zeros(3)}))
+    assert (checked.status, checked.bound) == ("optimal", approx(0.25))
