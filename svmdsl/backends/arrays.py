@@ -28,21 +28,22 @@ class StandardForm:
         fixed = flat.lower == flat.upper
         floors = np.flatnonzero(np.isfinite(flat.lower) & bounds_as_rows)
         caps = np.flatnonzero(np.isfinite(flat.upper) & ~fixed & bounds_as_rows)
-        self._bounded = np.append(floors, caps), np.repeat([-1.0, 1.0], [len(floors), len(caps)])
-        parts, self._spread, self._new = _standard(flat)
+        signs = np.repeat([1.0, -1.0], [len(floors), len(caps)])
+        bounds = Sparse.selecting(np.append(floors, caps), problem.width).scaled(signs).sparse()
+        parts, spread, new = _standard(flat, len(signs))
         in_cones = (np.full(part.rows.shape[0], NAMES.index(part.name)) for part in parts)
-        ranks = end_to_end(
-            [~flat.equal[: flat.plain], *in_cones, ~fixed[floors], np.ones(len(caps))]
-        )
-        self._order = order = np.argsort(ranks, kind="stable")
+        ranks = end_to_end([~flat.equal[: flat.plain], *in_cones, ~fixed[floors], ~fixed[caps]])
+        order = np.argsort(ranks, kind="stable")
+        self._spread, self._added = spread[order], new.shape[1]
         parts = [part for name in NAMES[2:] for part in parts if part.name == name]
 
         self.cones = [(name, int(np.sum(ranks == rank))) for rank, name in enumerate(NAMES[:2])]
         self.cones += [(part.name, size) for part in parts for size in part.sizes.tolist()]
         self.exponents = [part.exponent for part in parts if part.exponent for _ in part.sizes]
         self.equalities: int = self.cones[0][1]
-        bounds = np.append(-flat.lower[floors], flat.upper[caps])
-        self.b: Array = np.append(self._spread @ flat.constant, bounds)[order]
+        rows = self._spread @ sparse.vstack([flat.matrix.sparse(), bounds], format="csr")
+        self.A = sparse.csc_matrix(-sparse.hstack([rows, new[order]], format="csr"))
+        self.b = self._spread @ end_to_end([flat.constant, -flat.lower[floors], flat.upper[caps]])
         self.q = self._padded(flat.objective.linear, 0.0)
         self.lower = self._padded(np.where(bounds_as_rows, -np.inf, flat.lower), -np.inf)
         self.upper = self._padded(np.where(bounds_as_rows, np.inf, flat.upper), np.inf)
@@ -51,13 +52,12 @@ class StandardForm:
         self.integer = self._padded(integer, False)
         self.x0 = self._padded(flat.join_point(start.x), 0.0) if start and start.x else None
         self.y0 = None
-        if start and start.duals and not self._new.shape[1]:
-            lengths = (self._spread * self._spread).sum(axis=1)
-            y = self._spread @ flat.join_duals(start.duals) / lengths
-            self.y0 = np.append(y, 0 * bounds)[order]
+        if start and start.duals and not self._added:
+            y = np.append(flat.join_duals(start.duals), 0 * signs)
+            self.y0 = self._spread @ y / (self._spread * self._spread).sum(axis=1)
 
     def _padded(self, values: Array, fill: float) -> Array:
-        return np.pad(values, (0, self._new.shape[1]), constant_values=fill)
+        return np.pad(values, (0, self._added), constant_values=fill)
 
     @cached_property
     def P(self) -> sparse.csc_matrix:
@@ -66,13 +66,6 @@ class StandardForm:
         upper.resize(len(self.q), len(self.q))
         upper.eliminate_zeros()
         return upper
-
-    @cached_property
-    def A(self) -> sparse.csc_matrix:
-        rows = sparse.hstack([self._spread @ self._flat.matrix.sparse(), self._new], format="csr")
-        columns, signs = self._bounded
-        bounds = Sparse.selecting(columns, len(self.q)).scaled(signs).sparse()
-        return sparse.csc_matrix(sparse.vstack([-rows, bounds], format="csr")[self._order])
 
     @property
     def density(self) -> float:
@@ -83,7 +76,7 @@ class StandardForm:
     def dense(self) -> tuple[Array, Array]:
         """Return both triangles of P, and A, as dense arrays."""
         P = self._flat.objective.hessian.block(np.arange(len(self._flat.lower)))
-        return np.pad(P, (0, self._new.shape[1])).T, self.A.toarray()
+        return np.pad(P, (0, self._added)).T, self.A.toarray()
 
     def _read(self, claim: Claim) -> Claim:
         """Convert a claim about this form to a claim about the problem."""
@@ -91,8 +84,8 @@ class StandardForm:
         if self.integer.any():
             bound = None if claim.bound is None else claim.bound + self._flat.objective.constant
             return Claim(claim.status, x, bound=bound)
-        rows = np.argsort(self._order)[: self._spread.shape[0]]
-        return Claim(claim.status, x, None if y is None else y[rows] @ self._spread)
+        rows = len(self._flat.constant)
+        return Claim(claim.status, x, None if y is None else (y @ self._spread)[:rows])
 
 
 class ArraySolver(External):
@@ -110,10 +103,10 @@ class ArraySolver(External):
         return form._read(self.minimise(form, request))
 
 
-def _standard(flat: Flat) -> tuple[list[Standard], Any, Any]:
-    """Return the problem's cones as standard cones, and two matrices that make the form's rows,
-    bounds aside. The first acts on the problem's rows, and the second on the variables that the
-    standard cones add."""
+def _standard(flat: Flat, bounds: int) -> tuple[list[Standard], Any, Any]:
+    """Return the problem's cones as standard cones, and two matrices that make the form's rows. The
+    first acts on the problem's rows, followed by so many bounds. The second acts on the variables
+    that the standard cones add."""
     parts: list[Standard] = []
     old, new = [sparse.eye_array(flat.plain, format="csr")], [sparse.csr_array((flat.plain, 0))]
     for batch in flat.cones:
@@ -121,6 +114,7 @@ def _standard(flat: Flat) -> tuple[list[Standard], Any, Any]:
         rows = sparse.vstack([part.rows for part in own], format="csr")
         old.append(rows[:, : batch.count + len(batch.owners)])
         new.append(rows[:, batch.count + len(batch.owners) :])
+    old, new = [*old, sparse.eye_array(bounds)], [*new, sparse.csr_array((bounds, 0))]
     return parts, sparse.block_diag(old, format="csr"), sparse.block_diag(new, format="csr")
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from importlib import metadata
 
-from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
+from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.problem import Answer, Feature, Problem
 
 LP: frozenset[Feature] = frozenset()
@@ -39,8 +39,8 @@ class Backend:
     """The solver takes a problem whose features are all within one of these sets."""
     package: str
     """The distribution whose version is the solver's."""
-    install = "install its package"
-    """The advice on how to install the solver."""
+    score = 0.0
+    """How well the solver suits every problem that it takes, unless `suitability` says more."""
     gives_duals = True
     takes_start = False
     """Whether the solver makes any use of a starting point."""
@@ -49,6 +49,11 @@ class Backend:
     needs: str | None = None
     """What a model must be, as the end of the sentence "smo needs ...". A solver that needs
     anything works on the model itself, and takes no `Problem`."""
+
+    @cached_property
+    def install(self) -> str:
+        """The advice on how to install the solver."""
+        return f"pip install {self.package}"
 
     def version(self) -> str | None:
         """Return the installed version, or None."""
@@ -59,7 +64,7 @@ class Backend:
 
     def suitability(self, shape: Shape) -> Suitability:
         """Return how well the solver suits a problem that it takes."""
-        return ON_REQUEST
+        return Suitability(self.score, shape.description)
 
     def solve(self, problem: Problem, settings: Settings, start: Answer | None = None) -> Answer:
         """Return the solver's claim, unchecked. The problem has no strict rows.

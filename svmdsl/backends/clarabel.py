@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from svmdsl.backends.arrays import ArraySolver, StandardForm
 from svmdsl.backends.base import SDP
 from svmdsl.backends.external import Claim, Request
-from svmdsl.backends.options import attributes, read_options
-from svmdsl.backends.suitability import Shape, Suitability
+from svmdsl.backends.options import Options, attributes, read_options
 from svmdsl.problem.cones.semidefinite import order
 
 _STATUSES = {
@@ -26,8 +25,8 @@ class Clarabel(ArraySolver):
     name = package = "clarabel"
     title = "Clarabel"
     classes = (SDP,)
-    install = "pip install clarabel"
     modules = ("clarabel",)
+    score = 0.5
     ends_soon = True
     takes_bounds = False
     defaults = {
@@ -41,10 +40,7 @@ class Clarabel(ArraySolver):
         "max_threads": 1,
     }
 
-    def suitability(self, shape: Shape) -> Suitability:
-        return Suitability(0.5, shape.description)
-
-    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def check(self, options: Options) -> Options:
         import clarabel
 
         known = attributes(clarabel.DefaultSettings())

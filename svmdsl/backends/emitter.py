@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import keyword
 import logging
 import threading
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,13 +19,23 @@ from pyomo.core import expr
 from scipy import sparse
 
 from svmdsl.backends.formulas import Formulas, cone_duals
-from svmdsl.backends.names import Names, identifier
 from svmdsl.errors import SvmError
 from svmdsl.problem import Array, Cones, Expression, Grid, Problem, Rows, Variables
 from svmdsl.problem.choices import options
 from svmdsl.problem.cones import CHOICE, SECOND_ORDER, SEMIDEFINITE
 from svmdsl.problem.flat import coefficients
 from svmdsl.problem.quadratic import expand, layout
+
+SUFFIXES = ("dual", "rc", "slack")
+"""Pyomo's solver interfaces take a component with one of these names to be a Suffix."""
+
+
+def identifier(name: str) -> str:
+    """Return the Python identifier that is nearest to a name."""
+    # Python reads the attribute in `m.ϵ` in this normal form.
+    text = unicodedata.normalize("NFKC", name).replace("'", "_prime").replace("′", "_prime")
+    text = "".join(letter if f"_{letter}".isidentifier() else "_" for letter in text)
+    return text if text.isidentifier() else f"_{text}"
 
 
 def emit(problem: Problem, spell: Callable[[str], str] = identifier) -> Emitted:
@@ -76,8 +88,11 @@ class Emitted:
     def __init__(self, problem: Problem, spell: Callable[[str], str]) -> None:
         self.problem, self.columns = problem, problem.columns()
         self.model = pyo.ConcreteModel(name="svmdsl")
-        self.free = Names(dir(self.model), spell)
-        self.names = self.free.claim_all([*problem.variables, *problem.rows, *problem.cones])
+        self.spell, self.taken = spell, {*dir(self.model), *SUFFIXES, *keyword.kwlist}
+        # The names that can stay as they are have the first claim.
+        blocks = [*problem.variables, *problem.rows, *problem.cones]
+        blocks.sort(key=lambda name: name in self.taken or name != spell(name))
+        self.names = {name: self.claim(name) for name in blocks}
         self.variables: list[Any] = []
         for block in problem.variables.values():
             self.variables += self.add_variables(self.names[block.name], block)
@@ -115,22 +130,26 @@ class Emitted:
             duals[cones.name] = cone_duals(cones, x, duals[cones.name])
         return np.concatenate(list(duals.values()))
 
+    def claim(self, name: str) -> str:
+        """Return an attribute that has not been used, as near to the name as `spell` allows."""
+        attribute = self.spell(name)
+        while attribute in self.taken:
+            attribute += "_"
+        self.taken.add(attribute)
+        return attribute
+
     def add(self, stem: str, component: Any) -> Any:
         """Add a component under a name that is free, and give it back."""
-        self.model.add_component(self.free.claim(stem), component)
+        self.model.add_component(self.claim(stem), component)
         return component
 
     def add_variables(self, name: str, block: Variables) -> list[Any]:
         binary = block.integer and np.all(block.lower == 0) and np.all(block.upper == 1)
         domain = pyo.Binary if binary else pyo.Integers if block.integer else pyo.Reals
-        keys = _keys(block.grid)
-        component = pyo.Var(domain=domain) if keys == [None] else pyo.Var(keys, domain=domain)
-        self.model.add_component(name, component)
-        entries = list(component.values())
-        for place in np.flatnonzero(block.lower != -np.inf).tolist():
-            entries[place].lower = float(block.lower[place])
-        for place in np.flatnonzero(block.upper != np.inf).tolist():
-            entries[place].upper = float(block.upper[place])
+        self.model.add_component(name, pyo.Var(*_index(block.grid), domain=domain))
+        entries = list(self.model.component(name).values())
+        for entry, *bounds in zip(entries, block.lower.tolist(), block.upper.tolist(), strict=True):
+            entry.bounds = bounds
         return entries
 
     def add_objective(self, minimised: Expression) -> Any:
@@ -185,11 +204,11 @@ class Emitted:
         set, so only one of them can be non-zero."""
         name, body = self.names[cones.name], options(cones)
         block = Variables.added(name, body.size, 0)
-        slacks = self.add_variables(self.free.claim(f"{name}_short"), block)
+        slacks = self.add_variables(self.claim(f"{name}_short"), block)
         binary = replace(block, upper=np.ones(block.size), integer=True)
-        picks = self.add_variables(self.free.claim(f"{name}_chosen"), binary)
+        picks = self.add_variables(self.claim(f"{name}_chosen"), binary)
         totals = [sum(own) == 1 for own in _by_cone(picks, cones)]
-        self.add_constraints(self.free.claim(f"{name}_one"), Grid.plain(cones.size), totals)
+        self.add_constraints(self.claim(f"{name}_one"), Grid.plain(cones.size), totals)
         sets = pyo.SOSConstraint(range(body.size), rule=lambda _, k: [slacks[k], picks[k]], sos=1)
         self.add(f"{name}_sets", sets)
         rows = [row + slack >= 0 for row, slack in zip(self.expressions(body), slacks, strict=True)]
@@ -209,17 +228,15 @@ class Emitted:
     def add_copy(self, stem: str, affine: Expression, lower: float) -> tuple[list[Any], list[Any]]:
         """Add variables, and the rows that make them equal to the expression. Return both."""
         block = Variables.added(stem, affine.size, lower)
-        copies = self.add_variables(self.free.claim(stem), block)
+        copies = self.add_variables(self.claim(stem), block)
         parts = zip(self.expressions(affine), copies, strict=True)
         ties = [part - copy == 0 for part, copy in parts]
-        return copies, self.add_constraints(self.free.claim(f"{stem}_tie"), block.grid, ties)
+        return copies, self.add_constraints(self.claim(f"{stem}_tie"), block.grid, ties)
 
     def add_constraints(self, name: str, grid: Grid, relations: list[Any]) -> list[Any]:
-        keys = _keys(grid)
-        if keys == [None]:
-            component = pyo.Constraint(expr=relations[0])
-        else:
-            component = pyo.Constraint(keys, rule=dict(zip(keys, relations, strict=True)))
+        index = _index(grid)
+        rule = dict(zip(*index, relations, strict=True)) if index else relations[0]
+        component = pyo.Constraint(*index, rule=rule)
         self.model.add_component(name, component)
         return list(component.values())
 
@@ -266,12 +283,13 @@ def _plain(affine: Any) -> Any:
     return affine.linear_vars[0] if alone else affine
 
 
-def _keys(grid: Grid) -> list[Any]:
-    """Pyomo's index for each entry: None for a scalar, a number on one axis, else a tuple."""
+def _index(grid: Grid) -> list[list[Any]]:
+    """Return the index sets of a Pyomo component: none for a scalar, and otherwise one, which holds
+    numbers for one axis and tuples for more."""
     if not grid.shape:
-        return [None] * grid.size
-    indices = grid.indices()
-    return indices[:, 0].tolist() if len(grid.shape) == 1 else list(map(tuple, indices.tolist()))
+        return [] if grid.size else [[]]
+    keys = grid.indices()
+    return [keys[:, 0].tolist() if len(grid.shape) == 1 else list(map(tuple, keys.tolist()))]
 
 
 def _sum(affine: Any, products: list[Any]) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import textwrap
 import unicodedata
@@ -17,10 +16,9 @@ from pyomo.repn.plugins.lp_writer import LPWriter
 from pyomo.repn.plugins.mps import ProblemWriter_mps
 from pyomo.repn.plugins.nl_writer import NLWriter
 
-from svmdsl.backends.emitter import emit, portable, unlogged
-from svmdsl.backends.names import identifier
+from svmdsl.backends.emitter import emit, identifier, portable, unlogged
 from svmdsl.errors import SvmError
-from svmdsl.files import check_writable, replacing
+from svmdsl.files import FilePath, check_writable, replacing
 from svmdsl.problem import Feature, Problem, features
 
 LONGEST_NAME = 70
@@ -41,17 +39,15 @@ _MISREAD = re.compile(
 _INDEX = str.maketrans("[]-", "()m")
 
 
-def check_format(path: str | os.PathLike[str]) -> None:
+def check_format(path: FilePath) -> None:
     """Raise an error unless the file's name ends in a format that can be written."""
     if Path(path).suffix.lower() not in _WRITERS:
-        message = f"cannot tell which format to write from the name {os.fspath(path)}"
+        message = f"cannot tell which format to write from the name {path}"
         raise SvmError(message, help="end it in .lp, .mps or .nl")
 
 
 def write_each(
-    parts: Sequence[tuple[Problem, tuple[str, ...]]],
-    path: str | os.PathLike[str],
-    inputs: Sequence[Any] = (),
+    parts: Sequence[tuple[Problem, tuple[str, ...]]], path: FilePath, inputs: Sequence[Any] = ()
 ) -> tuple[tuple[Path, ...], tuple[str, ...]]:
     """Write each problem to a file, and return the files and the notes that they hold. The second
     problem goes to NAME-2, and so on.
@@ -75,7 +71,8 @@ def write_each(
                 problem, notes = replace(problem, maximize=False), (*notes, NEGATED)
             scratch = [stack.enter_context(replacing(file)) for file in group]
             model = emit(portable(problem), _legal).model
-            writer(model, [_printable(note) for note in notes], *scratch)
+            # Each note is one line of ASCII, so that no part of it can leave its comment.
+            writer(model, [note.encode("unicode_escape").decode() for note in notes], *scratch)
             said += notes
     return files, said
 
@@ -105,23 +102,15 @@ def _spelt(letter: str) -> str:
     return f"u{ord(letter):04x}"
 
 
-def _printable(note: str) -> str:
-    """Return the note as one line of ASCII, so that no part of it can leave its comment."""
-    return note.encode("unicode_escape").decode("ascii")
-
-
 def _comment(mark: str, notes: Sequence[str]) -> str:
     return "".join(f"{mark} {line}\n" for note in notes for line in textwrap.wrap(note, 76))
 
 
 def _label(entry: Any) -> str:
-    return str(entry.getname()).translate(_INDEX)
-
-
-def _row_label(entry: Any) -> str:
     """Return the label of a variable or a row. Pyomo wraps a row's label in `c_l_` and `_`, so it
     is put in braces, which let `_unwrapped` find it."""
-    return f"{{{_label(entry)}}}" if entry.ctype.__name__ == "Constraint" else _label(entry)
+    label = str(entry.getname()).translate(_INDEX)
+    return f"{{{label}}}" if entry.ctype.__name__ == "Constraint" else label
 
 
 def _unwrapped(text: str) -> str:
@@ -130,16 +119,15 @@ def _unwrapped(text: str) -> str:
 
 def _lp(model: Any, notes: Sequence[str], file: Path) -> None:
     text = StringIO()
-    LPWriter().write(model, text, labeler=_row_label)
+    LPWriter().write(model, text, labeler=_label)
     body = _unwrapped(text.getvalue()).partition("\n")[2]
     body = body.replace(" ^ 2\n", "^2\n")  # SCIP reads a square only without the spaces.
     file.write_text(_comment("\\", notes) + body, encoding="ascii")
 
 
 def _mps(model: Any, notes: Sequence[str], file: Path) -> None:
-    # Without this option, a variable with only quadratic terms is never declared.
-    options = {"labeler": _row_label, "include_all_variable_bounds": True}
-    options["skip_objective_sense"] = True
+    # Without all the bounds, a variable with only quadratic terms is never declared.
+    options = {"labeler": _label, "include_all_variable_bounds": True, "skip_objective_sense": True}
     ProblemWriter_mps(int_marker=True)(model, str(file), lambda _: True, options)
     body = _unwrapped(file.read_text(encoding="ascii"))
     # CBC takes the file for fixed columns unless told, and GLPK takes 10E20 for a real bound.
@@ -153,14 +141,13 @@ def _mps(model: Any, notes: Sequence[str], file: Path) -> None:
 
 
 def _nl(model: Any, notes: Sequence[str], file: Path, row: Path, col: Path) -> None:
-    text, rows, columns = StringIO(), StringIO(), StringIO()
+    text = StringIO()
     as_written = {"linear_presolve": False, "scale_model": False, "skip_trivial_constraints": False}
-    NLWriter().write(model, text, rows, columns, symbolic_solver_labels=True, **as_written)
+    with open(row, "w", encoding="ascii") as rows, open(col, "w", encoding="ascii") as columns:
+        NLWriter().write(model, text, rows, columns, symbolic_solver_labels=True, **as_written)
     # The format has comments only at the ends of lines.
     first, _, rest = text.getvalue().partition("\n")
     file.write_text(f"{first.partition('#')[0]}# {' '.join(notes)}\n{rest}", encoding="ascii")
-    row.write_text(rows.getvalue(), encoding="ascii")
-    col.write_text(columns.getvalue(), encoding="ascii")
 
 
 _WRITERS: dict[str, tuple[Callable[..., None], tuple[str, ...]]] = {

@@ -16,8 +16,8 @@ import numpy as np
 
 from svmdsl.backends import child, interrupts
 from svmdsl.backends.base import Backend, Settings
-from svmdsl.backends.options import read_options
-from svmdsl.backends.screening import INFINITY, bad_number, plain_answer
+from svmdsl.backends.options import Options, read_options
+from svmdsl.backends.screening import INFINITY, bad_number, dual_sizes, plain_answer
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Expression, Grid, Point, Problem, Rows, Status, Variables
 from svmdsl.problem.deadline import NEVER, Deadline
@@ -42,7 +42,7 @@ FAINT = 1e-3
 class Request:
     """The options, deadline and start that a solver is given beside the problem."""
 
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Options = field(default_factory=dict)
     verbose: bool = False
     deadline: Deadline = NEVER
     start: Answer | None = None
@@ -72,7 +72,7 @@ class External(Backend, ABC):
     """The solver's name in a sentence."""
     modules: tuple[str, ...] = ()
     """The modules that `load` imports."""
-    defaults: Mapping[str, Any] = {}
+    defaults: Options = {}
     """The value that each of these options has, unless the user gives another."""
     too_large = 1e20
     """The solver misreads a coefficient this large."""
@@ -82,7 +82,7 @@ class External(Backend, ABC):
     """Whether the solver is sure to end soon on a small continuous problem, and prints nothing
     unless it is asked to. Such a solve needs no child process."""
 
-    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def check(self, options: Options) -> Options:
         """Return the user's options, which may be text, in the solver's types. A bad option raises
         an error."""
         return read_options(self.title, self.defaults, options)
@@ -101,9 +101,8 @@ class External(Backend, ABC):
 
     def load(self, problem: Problem, settings: Settings) -> None:
         with suppress(Exception):  # The solve imports them again, and gives the cause.
-            if self.stops_by_itself(problem):
-                self._import()
-            elif child.can_fork() or self._is_brief(problem, settings):
+            is_here = self._is_brief(problem, settings) or self.stops_by_itself(problem)
+            if is_here or child.can_fork():
                 # A library may call `exit` as it loads, which a signal must not be mistaken for.
                 with interrupts.held(), suppress(SystemExit):
                     self._import()
@@ -139,8 +138,7 @@ class External(Backend, ABC):
         """Return whether the solve is so sure to end soon that it needs no child process."""
         if not self.ends_soon or settings.options or settings.verbose or problem.has_integers:
             return False
-        in_cones = sum(cones.size + cones.tail.size for cones in problem.cones.values())
-        return problem.width + problem.height + in_cones <= SMALL
+        return problem.width + sum(dual_sizes(problem).values()) <= SMALL
 
     def _answer(self, problem: Problem, request: Request) -> Answer:
         """Check the options, screen the problem and solve it. A solver's exception becomes
@@ -164,9 +162,8 @@ class External(Backend, ABC):
         no such point, the problem is solved again without its objective.
         """
         claim = Claim("time limit") if request.deadline.passed else self._run(problem, request)
-        sizes = {name: rows.size for name, rows in problem.rows.items()}
-        sizes |= {name: cones.size + cones.tail.size for name, cones in problem.cones.items()}
-        x, y = _in_blocks(claim.x, problem.columns()), _in_blocks(claim.y, layout(sizes))
+        x = _in_blocks(claim.x, problem.columns())
+        y = _in_blocks(claim.y, layout(dual_sizes(problem)))
         if claim.status == "unbounded" and problem.objective is not None:
             if origin := _in_blocks(claim.origin, problem.columns()):
                 return Answer("unbounded", _within_bounds(origin, problem), ray=x)

@@ -46,10 +46,8 @@ class Formulas:
     def positive(self, entry: Any) -> Any:
         """Return a number or a variable that equals the entry, and that a solver never makes
         negative."""
-        if isinstance(entry, float) and entry > 0:
+        if entry > 0 if isinstance(entry, float) else _start_above_zero(entry):
             return entry
-        if _has_positive_range(entry):
-            return _started_inside(entry)
         copy = self.arguments.add()
         self.ties.add(copy == entry)
         return copy
@@ -58,8 +56,8 @@ class Formulas:
         """Return a number or a variable that is at least the entry's absolute value."""
         if isinstance(entry, float):
             return abs(entry)
-        if _has_positive_range(entry):
-            return _started_inside(entry)
+        if _start_above_zero(entry):
+            return entry
         size = self.arguments.add()
         for side in (entry, -entry):
             self.ties.add(size >= side)
@@ -74,18 +72,14 @@ class Formulas:
         return self.add("tie", ConstraintList())
 
 
-def _has_positive_range(entry: Any) -> bool:
-    """Return whether the entry is a variable that cannot be negative, and is not fixed at 0."""
-    if isinstance(entry, float) or not entry.is_variable_type():
+def _start_above_zero(entry: Any) -> bool:
+    """Return whether the entry is a variable that cannot be negative, and is not fixed at 0. If so,
+    give it a first value above 0, where a root or a logarithm has no derivative."""
+    if not entry.is_variable_type() or entry.lb is None or entry.lb < 0 or entry.ub == 0:
         return False
-    return entry.lb is not None and entry.lb >= 0 and entry.ub != 0
-
-
-def _started_inside(variable: Any) -> Any:
-    """Give the variable a first value above 0, where a root or a logarithm has no derivative."""
-    top = np.inf if variable.ub is None else variable.ub
-    variable.set_value(min(variable.lb + 1, (variable.lb + top) / 2), skip_validation=True)
-    return variable
+    top = np.inf if entry.ub is None else entry.ub
+    entry.set_value(min(entry.lb + 1, (entry.lb + top) / 2), skip_validation=True)
+    return True
 
 
 def cone_duals(cones: Cones, x: Point, prices: Array) -> Array:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from svmdsl.backends.base import MILP, QP
 from svmdsl.backends.external import Claim, External, Request
-from svmdsl.backends.options import read_options
+from svmdsl.backends.options import Options, read_options
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature, Problem, features, flatten
@@ -50,7 +49,6 @@ class Highs(External):
     package = "highspy"
     classes = (QP, MILP)
     ends_soon = True
-    install = "pip install highspy"
     modules = ("highspy", INTERFACE, "svmdsl.backends.emitter")
     defaults = DEFAULTS
     too_small = DEFAULTS["small_matrix_value"]
@@ -64,17 +62,14 @@ class Highs(External):
             return Suitability(0.9, "the simplex method suits a sparse LP", PATIENCE)
         return Suitability(0.3, shape.description, PATIENCE)
 
-    def check(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        import highspy
-
-        highs, ok = highspy.Highs(), highspy.HighsStatus.kOk
-        highs.silent()
+    def check(self, options: Options) -> Options:
+        highs = instance({})
         asked = {key: highs.getOptionValue(key) for key in (*dir(highs.getOptions()), *options)}
-        known = {key: value for key, (status, value) in asked.items() if status == ok}
+        known = {key: value for key, (status, value) in asked.items() if status.name == "kOk"}
 
         def put(key: str, value: Any) -> bool:
             fits = not isinstance(value, int) or abs(value) <= _LARGEST_INT
-            return fits and highs.setOptionValue(key, value) == ok
+            return fits and highs.setOptionValue(key, value).name == "kOk"
 
         return read_options(self.title, known, options, put)
 
@@ -82,7 +77,7 @@ class Highs(External):
         highs = _configured(problem, request)
         emitted = _load(highs, replace(problem, maximize=False))
         _run(highs, problem, request)
-        status, solution, info = _status(highs), highs.getSolution(), highs.getInfo()
+        status, solution, info = status_of(highs), highs.getSolution(), highs.getInfo()
         x = solution.col_value if solution.value_valid or _near_miss(highs) else None
         if status == "unbounded":
             found, ray = highs.getPrimalRay()[1:]
@@ -99,14 +94,21 @@ class Highs(External):
         return Claim(status, x, emitted.multipliers(solution.row_dual) if has_duals else None)
 
 
-def _configured(problem: Problem, request: Request) -> Any:
-    """Return a HiGHS instance with the request's options and with limits on its iterations."""
+def instance(options: Options) -> Any:
+    """Return a HiGHS instance with these options, which is silent unless they say otherwise."""
     import highspy
 
-    highs, options = highspy.Highs(), request.options
+    highs = highspy.Highs()
     if "threads" in options:
         highs.resetGlobalScheduler(True)  # It refuses to resize the pool of an earlier solve.
-    method = options.get("solver", "choose")
+    for key, value in {"output_flag": False, **options}.items():
+        highs.setOptionValue(key, value)
+    return highs
+
+
+def _configured(problem: Problem, request: Request) -> Any:
+    """Return a HiGHS instance with the request's options and with limits on its iterations."""
+    method = request.options.get("solver", "choose")
     for feature, fitting in _METHODS.items():
         if method not in fitting and feature in features(problem):
             raise SvmError(
@@ -116,9 +118,7 @@ def _configured(problem: Problem, request: Request) -> Any:
     # The active-set method can cycle for ever. When it does not, it takes a few steps a row.
     steps = min(1000 + 20 * (problem.width + problem.height), _LARGEST_INT // 10)
     limits = {"qp_iteration_limit": steps, "simplex_iteration_limit": 10 * steps}
-    for key, value in {"output_flag": request.verbose, **limits, **options}.items():
-        highs.setOptionValue(key, value)
-    return highs
+    return instance({"output_flag": request.verbose, **limits, **request.options})
 
 
 def _load(highs: Any, problem: Problem) -> Any:
@@ -154,11 +154,11 @@ def _run(highs: Any, problem: Problem, request: Request) -> None:
         highs.clearSolver()
         highs.setOptionValue("qp_regularization_value", regularisation)
         highs.run()
-        if _status(highs) not in ("solve error", "not set") or _near_miss(highs):
+        if status_of(highs) not in ("solve error", "not set") or _near_miss(highs):
             return
 
 
-def _status(highs: Any) -> str:
+def status_of(highs: Any) -> str:
     return highs.modelStatusToString(highs.getModelStatus()).lower()
 
 
@@ -167,4 +167,4 @@ def _near_miss(highs: Any) -> bool:
 
     It marks the point and the duals invalid, but they are there, and worth checking.
     """
-    return _status(highs) == "solve error" and any(highs.getSolution().row_dual)
+    return status_of(highs) == "solve error" and any(highs.getSolution().row_dual)

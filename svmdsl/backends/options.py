@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from svmdsl.errors import SvmError
 from svmdsl.wording import closest
+
+Options: TypeAlias = Mapping[str, Any]
 
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 
@@ -45,8 +47,8 @@ def unknown(solver: str, key: str, known: Iterable[str]) -> SvmError:
 
 def read_options(
     solver: str,
-    known: Mapping[str, Any],
-    options: Mapping[str, Any],
+    known: Options,
+    options: Options,
     put: Callable[[str, Any], object] = lambda key, value: True,
 ) -> dict[str, Any]:
     """Return each option, read as the type of its `known` value. `put` hands an option to the

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,7 @@ from scipy import sparse
 from svmdsl.backends.arrays import ArraySolver, StandardForm
 from svmdsl.backends.base import QP
 from svmdsl.backends.external import Claim, Request
-from svmdsl.backends.options import attributes, read_options
-from svmdsl.backends.suitability import Shape, Suitability
+from svmdsl.backends.options import Options, attributes, read_options
 
 DENSE = 0.2
 """From this share of entries that are not zero, dense arithmetic is faster."""
@@ -27,8 +25,8 @@ class Piqp(ArraySolver):
     name = package = "piqp"
     title = "PIQP"
     classes = (QP,)
-    install = "pip install piqp"
     modules = ("piqp",)
+    score = 0.6
     ends_soon = True
     defaults = {
         "eps_abs": 1e-10,
@@ -37,10 +35,7 @@ class Piqp(ArraySolver):
         "eps_duality_gap_rel": 1e-10,
     }
 
-    def suitability(self, shape: Shape) -> Suitability:
-        return Suitability(0.6, shape.description)
-
-    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def check(self, options: Options) -> Options:
         import piqp
 
         known = attributes(piqp.SparseSolver().settings)

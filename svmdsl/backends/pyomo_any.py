@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import re
-import shutil
 import subprocess
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from shutil import which
 from typing import Any
 
 from svmdsl.backends import child
-from svmdsl.backends.base import Backend, Unavailable, package_version
+from svmdsl.backends.base import MILP, NLP
 from svmdsl.backends.external import SMALLEST, Claim, External, Request
 from svmdsl.backends.highs import Highs
-from svmdsl.backends.options import unknown
-from svmdsl.backends.pyomo_profiles import PROFILES, Profile, profile
+from svmdsl.backends.options import Options, unknown
 from svmdsl.backends.screening import INFINITY
 from svmdsl.errors import SvmError
-from svmdsl.problem import Problem, features
+from svmdsl.problem import Feature, Problem, features
 from svmdsl.problem.feature import SEARCHED
-from svmdsl.wording import closest
 
 PREFIX = "pyomo:"
 
@@ -33,37 +30,58 @@ _STATUSES = {
 }
 
 
+@dataclass(eq=False)
 class PyomoSolver(External):
-    """A solver that is run by Pyomo's own `solve`, as its `Profile` describes."""
+    """A solver that is run by Pyomo's own `solve`. The fields say how it is found, called and
+    read."""
+
+    solver: str
+    classes: tuple[frozenset[Feature], ...] = (NLP, MILP)
+    install: str = "install it as the Pyomo manual says, with its program on the PATH"
+    program: tuple[str, ...] = ()
+    """The command that prints the solver's version."""
+    package: str = ""
+    gives_duals: bool = True
+    defaults: Options = field(default_factory=dict)
+    clock: str | None = None
+    """The option for a limit in whole seconds, where Pyomo's `timelimit` does not reach it."""
+    switches: bool = False
+    """An option that is true is given with no value, and one that is false is left out."""
+    listing: tuple[str, str] | None = None
+    """The argument that makes its program list its options, and the pattern of a name there."""
+    checker: PyomoSolver | None = None
+    """Another interface to the same solver, in whose log a bad option shows."""
+    complaint: str | None = None
+    """The pattern in the log which shows that an option was ignored."""
+    endings: dict[str, str] = field(default_factory=dict)
+    """The pattern in the log that means each status, whatever Pyomo says. The last one counts."""
+    bound: str | None = None
+    """The pattern in the log of the lower bound so far, which Pyomo does not read."""
 
     modules = ("pyomo.environ", "svmdsl.backends.emitter")
     takes_start = True
 
-    def __init__(self, solver: str) -> None:
-        self.solver = solver
-        self.profile = profile(solver)
-        self.name = self.title = PREFIX + solver
-        self.classes = self.profile.classes
-        self.gives_duals = self.profile.gives_duals
-        self.install = self.profile.install
-        self.defaults = self.profile.defaults
+    def __post_init__(self) -> None:
+        self.name = self.title = PREFIX + self.solver
+        if self.package:
+            self.install = f"pip install {self.package}"
 
     def version(self) -> str | None:
-        if self.profile.package:
-            return package_version(self.profile.package)
-        if not self.profile.program:
+        if self.package:
+            return super().version()
+        if not self.program:
             return _version_from_pyomo(self.solver)
-        if not (path := shutil.which(self.profile.program[0])):
+        if not (path := which(self.program[0])):
             return None
-        found = re.search(r"\d+(\.\d+)+", _output(path, *self.profile.program[1:]))
+        found = re.search(r"\d+(\.\d+)+", _output(path, *self.program[1:]))
         return found[0] if found else "unknown"
 
-    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def check(self, options: Options) -> Options:
         if "highs" in self.solver:  # whose interfaces ignore a bad option in silence
             return Highs().check(options)
         # Pyomo passes options on unread, so each is tried. A solver that fails with none is
         # reported by the solve itself.
-        checker = named(self.profile.checked_as or self.solver)
+        checker = self.checker or self
         typed = {key: _typed(value) for key, value in options.items()}
         for key, value in typed.items():
             if checker._accepts({key: value}) or not checker._accepts({}):
@@ -91,7 +109,7 @@ class PyomoSolver(External):
                     variable.set_value(value, skip_validation=True)
         results, printed = self._solve(emitted.model, request)
         status = str(results.solver.termination_condition)
-        for ending, pattern in self.profile.endings.items():
+        for ending, pattern in self.endings.items():
             status = ending if re.search(pattern, printed) else status
         status = _STATUSES.get(status, status)
         # Some interfaces have no word for the time limit, which they are given in whole seconds.
@@ -118,12 +136,12 @@ class PyomoSolver(External):
         options = dict(request.options)
         if request.deadline.limit is not None:
             seconds = min(max(1, round(request.deadline.left)), 10**6)
-            if self.profile.clock:
-                options.setdefault(self.profile.clock, seconds)
+            if self.clock:
+                options.setdefault(self.clock, seconds)
             else:
                 extras["timelimit"] = seconds
         for key, value in options.items():
-            if not (self.profile.switches and isinstance(value, bool)):
+            if not (self.switches and isinstance(value, bool)):
                 solver.options[key] = value
             elif value:
                 solver.options[key] = ""
@@ -132,14 +150,14 @@ class PyomoSolver(External):
 
     def _bound(self, results: Any, printed: str) -> float | None:
         """Return a search's lower bound, from wherever this interface leaves it."""
-        logged = re.findall(self.profile.bound, printed)[-1:] if self.profile.bound else []
+        logged = re.findall(self.bound, printed)[-1:] if self.bound else []
         for bound in (results.problem.lower_bound, results.solver.get("dual_bound"), *logged):
             with suppress(TypeError, ValueError):
                 if abs(float(bound)) < INFINITY:
                     return float(bound)
         return None
 
-    def _accepts(self, options: Mapping[str, Any]) -> bool:
+    def _accepts(self, options: Options) -> bool:
         """Return whether the solver solves the smallest of problems with these options, and does
         not complain of them."""
         from svmdsl.backends.emitter import emit
@@ -148,40 +166,19 @@ class PyomoSolver(External):
             printed = self._solve(emit(SMALLEST).model, Request({**self.defaults, **options}))[1]
         except Exception:  # Each interface fails in its own way.
             return False
-        return not (self.profile.complaint and re.search(self.profile.complaint, printed))
+        return not (self.complaint and re.search(self.complaint, printed))
 
     def _option_names(self) -> list[str]:
         """Return the options that the solver's program lists, if it can list them."""
-        if self.profile.listing is None:
+        if self.listing is None:
             return []
-        argument, pattern = self.profile.listing
-        names = re.findall(pattern, _output(self.profile.program[0], argument))
+        argument, pattern = self.listing
+        names = re.findall(pattern, _output(self.program[0], argument))
         return [re.sub(r"[()]", "", name) for name in names]
 
 
-def present() -> list[Backend]:
-    """Return the common solvers that are on this machine, or else one line that stands for them
-    all."""
-    found: list[Backend] = [named(name) for name, known in PROFILES.items() if known.is_present]
-    about = "any solver that Pyomo drives, such as pyomo:glpk or pyomo:gurobi"
-    return found or [Unavailable(f"{PREFIX}NAME", Profile().classes, about)]
-
-
-@cache
-def named(solver: str) -> PyomoSolver:
-    return PyomoSolver(solver)
-
-
-def find(solver: str) -> PyomoSolver:
-    """Return the solver of that name, installed or not, if Pyomo knows it."""
-    if named(solver).version() is None and solver not in (known := _known_names()):
-        close = closest(solver, known)
-        help = f"did you mean {PREFIX}{close}?" if close else "`pyomo help --solvers` lists them"
-        raise SvmError(f"Pyomo knows no solver named {solver!r}", help=help)
-    return named(solver)
-
-
-def _known_names() -> list[str]:
+def known_names() -> list[str]:
+    """Return the names of the solvers that Pyomo has an interface to."""
     with child.IMPORTING:
         import pyomo.environ
     return [name for name in pyomo.environ.SolverFactory if not name.startswith("_")]
@@ -190,7 +187,7 @@ def _known_names() -> list[str]:
 @cache
 def _version_from_pyomo(name: str) -> str | None:
     # Pyomo takes a name that it does not know for a program that reads AMPL's files.
-    if name in _known_names() or (re.fullmatch(r"[a-z][\w.-]*", name) and shutil.which(name)):
+    if name in known_names() or (re.fullmatch(r"[a-z][\w.-]*", name) and which(name)):
         with suppress(child.Died):  # Asking prints, takes licences and redirects descriptors.
             return child.call(partial(_ask_for_version, name))
     return None

@@ -1,57 +1,25 @@
-"""The facts about the common Pyomo solvers, so that they can be listed without importing Pyomo."""
+"""Finding a Pyomo solver by name. The common ones are described here, so that they can be listed
+without importing Pyomo."""
 
 from __future__ import annotations
 
-import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from functools import cache
 
-from svmdsl.backends.base import MILP, MISOCP, NLP, QP, package_version
+from svmdsl.backends.base import MILP, MISOCP, NLP, QP, Backend, Unavailable
+from svmdsl.backends.pyomo_any import PREFIX, PyomoSolver, known_names
+from svmdsl.errors import SvmError
 from svmdsl.problem import Feature
+from svmdsl.wording import closest
 
 _ALL = NLP | {Feature.INTEGERS, Feature.NONCONVEX}
-
-
-@dataclass(frozen=True)
-class Profile:
-    """The way in which one solver is found, called and read."""
-
-    classes: tuple[frozenset[Feature], ...] = (NLP, MILP)
-    install: str = "install it as the Pyomo manual says, with its program on the PATH"
-    program: tuple[str, ...] = ()
-    """The command that prints the solver's version."""
-    package: str | None = None
-    gives_duals: bool = True
-    defaults: Mapping[str, Any] = field(default_factory=dict)
-    clock: str | None = None
-    """The option for a limit in whole seconds, where Pyomo's `timelimit` does not reach it."""
-    switches: bool = False
-    """An option that is true is given with no value, and one that is false is left out."""
-    listing: tuple[str, str] | None = None
-    """The argument that makes its program list its options, and the pattern of a name there."""
-    checked_as: str | None = None
-    """Another interface to the same solver, in whose log a bad option shows."""
-    complaint: str | None = None
-    """The pattern in the log which shows that an option was ignored."""
-    endings: Mapping[str, str] = field(default_factory=dict)
-    """The pattern in the log that means each status, whatever Pyomo says. The last one counts."""
-    bound: str | None = None
-    """The pattern in the log of the lower bound so far, which Pyomo does not read."""
-
-    @property
-    def is_present(self) -> bool:
-        if self.package:
-            return package_version(self.package) is not None
-        return bool(self.program and shutil.which(self.program[0]))
-
-
 _SCIP_DEFAULTS = {"numerics/feastol": 1e-9, "limits/gap": 1e-7}
 _HIGHS_DEFAULTS = {"mip_rel_gap": 1e-7, "mip_abs_gap": 0.0}
 _CPLEX_DEFAULTS = {"mip_tolerances_mipgap": 1e-7, "mip_tolerances_absmipgap": 0.0}
 
-PROFILES = {
-    "glpk": Profile(
+_COMMON = (
+    PyomoSolver(
+        "glpk",
         (MILP,),
         "apt install glpk-utils, brew install glpk, or conda install -c conda-forge glpk",
         ("glpsol", "--version"),
@@ -65,7 +33,8 @@ PROFILES = {
         },
         bound=r"mip = .* >= +(-?\d\S*)",
     ),
-    "cbc": Profile(
+    PyomoSolver(
+        "cbc",
         (MILP,),
         "apt install coinor-cbc, brew install cbc, or conda install -c conda-forge coin-or-cbc",
         ("cbc", "-stop"),
@@ -74,7 +43,8 @@ PROFILES = {
         complaint=r"No match for|is illegal for|was provided for .* valid range|Possible options",
     ),
     # It ignores integrality, and its answer to a non-convex problem is only local.
-    "ipopt": Profile(
+    PyomoSolver(
+        "ipopt",
         (NLP,),
         "conda install -c conda-forge ipopt",
         ("ipopt", "--version"),
@@ -88,42 +58,44 @@ PROFILES = {
         clock="max_cpu_time",
         listing=("--print-options", r"(?m)^([a-z]\w+) "),
     ),
-    "conopt": Profile((NLP,), program=("conopt", "-v")),
-    "gurobi": Profile(
+    PyomoSolver("conopt", (NLP,), program=("conopt", "-v")),
+    PyomoSolver(
+        "gurobi",
         (MISOCP | {Feature.NONCONVEX},),
-        "pip install gurobipy",
         package="gurobipy",
         defaults={"MIPGap": 1e-7, "MIPGapAbs": 0.0, "FeasibilityTol": 1e-9, "NonConvex": 2}
         | {"BarQCPConvTol": 1e-9},
         clock="TimeLimit",
     ),
-    "cplex": Profile(
+    PyomoSolver(
+        "cplex",
         (MISOCP,),
         "`pip install cplex` and use pyomo:cplex_direct, or put IBM's own program on the PATH",
         ("cplex", "-c", "quit"),
         defaults=_CPLEX_DEFAULTS,
         clock="timelimit",
     ),
-    "cplex_direct": Profile(
-        (MISOCP,), "pip install cplex", package="cplex", defaults=_CPLEX_DEFAULTS, clock="timelimit"
+    PyomoSolver(
+        "cplex_direct", (MISOCP,), package="cplex", defaults=_CPLEX_DEFAULTS, clock="timelimit"
     ),
-    "xpress": Profile(
+    PyomoSolver(
+        "xpress",
         (MISOCP,),
-        "pip install xpress",
         package="xpress",
         # By default it prunes any node that cannot gain 1e-4, and leaves that gap open.
         defaults={"miprelstop": 1e-7, "miprelcutoff": 0.0, "mipaddcutoff": 0.0, "bargapstop": 1e-9},
         clock="timelimit",
     ),
-    "mosek": Profile(
+    PyomoSolver(
+        "mosek",
         (MISOCP,),
-        "pip install mosek",
         package="mosek",
         defaults={"dparam.mio_tol_rel_gap": 1e-7},
         clock="dparam.optimizer_max_time",
     ),
-    "baron": Profile((_ALL,), gives_duals=False, defaults={"EpsR": 1e-7}, clock="MaxTime"),
-    "scip": Profile(
+    PyomoSolver("baron", (_ALL,), gives_duals=False, defaults={"EpsR": 1e-7}, clock="MaxTime"),
+    PyomoSolver(
+        "scip",
         (_ALL,),
         "conda install -c conda-forge scip",
         ("scip", "--version"),
@@ -131,24 +103,44 @@ PROFILES = {
         defaults=_SCIP_DEFAULTS,
     ),
     # These interfaces deadlock on a long log.
-    "scip_": Profile(
+    PyomoSolver(
+        "scip_",
         (_ALL,),
         "pip install pyscipopt",
         gives_duals=False,
         defaults={**_SCIP_DEFAULTS, "display/verblevel": 0},
     ),
-    "highs": Profile((QP, MILP), "pip install highspy", defaults=_HIGHS_DEFAULTS),
-}
+    PyomoSolver("highs", (QP, MILP), "pip install highspy", defaults=_HIGHS_DEFAULTS),
+)
+PROFILES = {each.solver: each for each in _COMMON}
 
 
-def profile(name: str) -> Profile:
-    """Return the profile of a solver. Another interface to a known one, such as `appsi_ipopt`,
+@cache
+def named(name: str) -> PyomoSolver:
+    """Return the solver of that name. Another interface to a common one, such as `appsi_ipopt`,
     shares its profile, but is found only by asking Pyomo."""
     if name in PROFILES:
         return PROFILES[name]
     families = [each for each in PROFILES if each in name and not name.startswith("scipy")]
     if not families:
-        return Profile()
-    known = PROFILES[family := max(families, key=len)]
-    checked_as = family if known.complaint else None
-    return replace(known, program=(), package=None, listing=None, checked_as=checked_as)
+        return PyomoSolver(name)
+    known = PROFILES[max(families, key=len)]
+    checker = known if known.complaint else None
+    return replace(known, solver=name, program=(), package="", listing=None, checker=checker)
+
+
+def present() -> list[Backend]:
+    """Return the common solvers that are on this machine, or else one line that stands for them
+    all."""
+    found: list[Backend] = [s for s in _COMMON if (s.package or s.program) and s.version()]
+    about = "any solver that Pyomo drives, such as pyomo:glpk or pyomo:gurobi"
+    return found or [Unavailable(f"{PREFIX}NAME", PyomoSolver.classes, about)]
+
+
+def find(solver: str) -> PyomoSolver:
+    """Return the solver of that name, installed or not, if Pyomo knows it."""
+    if named(solver).version() is None and solver not in (known := known_names()):
+        close = closest(solver, known)
+        help = f"did you mean {PREFIX}{close}?" if close else "`pyomo help --solvers` lists them"
+        raise SvmError(f"Pyomo knows no solver named {solver!r}", help=help)
+    return named(solver)

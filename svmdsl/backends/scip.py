@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from svmdsl.backends.base import NLP, SOCP
 from svmdsl.backends.external import Claim, External, Request
-from svmdsl.backends.options import read_options
-from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
+from svmdsl.backends.options import Options, read_options
+from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.problem import Feature, Problem, features
 from svmdsl.problem.cones import SECOND_ORDER, PNorm
 from svmdsl.problem.squares import with_named_squares
@@ -27,16 +26,15 @@ class Scip(External):
     package = "pyscipopt"
     classes = (NLP | {Feature.INTEGERS, Feature.CHOICES, Feature.NONCONVEX},)
     gives_duals = False
-    install = "pip install pyscipopt"
     modules = ("pyscipopt", INTERFACE, "svmdsl.backends.emitter")
     defaults = {"numerics/feastol": 1e-9, "limits/gap": 1e-7, "misc/catchctrlc": False}
     too_large = 1e15
 
     def suitability(self, shape: Shape) -> Suitability:
         needed = shape.needs_search or shape.features - {Feature.QUADRATIC} == {Feature.CONES}
-        return Suitability(0.2, shape.description) if needed else ON_REQUEST
+        return Suitability(0.2 if needed else 0, shape.description)
 
-    def check(self, options: Mapping[str, Any]) -> dict[str, Any]:
+    def check(self, options: Options) -> Options:
         from pyscipopt import Model
 
         scip = Model()
@@ -49,7 +47,9 @@ class Scip(External):
         found, written = features(problem).keys(), with_named_squares(problem)[0]
         # SCIP does not see that log(1 + exp(e)) is convex, and would branch on e for ever.
         if convex := bool(found & (NLP - SOCP)) and Feature.NONCONVEX not in found:
-            written = _with_convex_norms(written)
+            # A norm is then given as a root, since a difference of squares is not convex.
+            norms = (cones for cones in written.cones.values() if cones.kind is SECOND_ORDER)
+            written = written.including(*(replace(cones, kind=PNorm(2.0)) for cones in norms))
         emitted = emit(replace(written, maximize=False))
         scip, variables = _load(emitted)
         scip.setParam("constraints/nonlinear/assumeconvex", convex)
@@ -65,13 +65,6 @@ class Scip(External):
             return Claim(status, [*map(scip.getPrimalRayVal, variables)] if has_ray else None)
         x = [scip.getVal(each) for each in variables] if scip.getNSols() else None
         return Claim(status, x, bound=scip.getDualbound())
-
-
-def _with_convex_norms(problem: Problem) -> Problem:
-    """Return the problem with each second-order cone as a root: a difference of squares is not
-    convex."""
-    norms = (cones for cones in problem.cones.values() if cones.kind is SECOND_ORDER)
-    return problem.including(*(replace(cones, kind=PNorm(2.0)) for cones in norms))
 
 
 def _load(emitted: Any) -> tuple[Any, list[Any]]:

@@ -35,8 +35,7 @@ def bad_number(problem: Problem, solver: str, too_large: float, too_small: float
 def plain_answer(problem: Problem) -> Answer | None:
     """Return the answer if bounds cross, a constant row is false, or nothing depends on a variable.
     Some solvers fail on such problems."""
-    zeros = {name: np.zeros(rows.size) for name, rows in problem.rows.items()}
-    zeros |= {name: np.zeros(c.size + c.tail.size) for name, c in problem.cones.items()}
+    zeros = {name: np.zeros(size) for name, size in dual_sizes(problem).items()}
     x = {}
     for name, block in problem.variables.items():
         lower, upper = block.lower, block.upper
@@ -55,6 +54,12 @@ def plain_answer(problem: Problem) -> Answer | None:
     if problem.objective is None:
         return Answer("feasible", x, zeros)
     return Answer("optimal", x, zeros, problem.cost(x), "solver")
+
+
+def dual_sizes(problem: Problem) -> dict[str, int]:
+    """Return the number of multipliers of each block of rows or cones."""
+    sizes = {name: rows.size for name, rows in problem.rows.items()}
+    return sizes | {name: cones.size + cones.tail.size for name, cones in problem.cones.items()}
 
 
 def _loses_a_line(problem: Problem, dropped: float) -> bool:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from svmdsl.backends.arrays import ArraySolver, StandardForm
 from svmdsl.backends.base import QP, SDP
 from svmdsl.backends.external import Claim, Request
-from svmdsl.backends.options import read_options
-from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
+from svmdsl.backends.options import Options, read_options
+from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.problem import Array
 from svmdsl.problem.cones.semidefinite import order
 
@@ -37,7 +34,6 @@ class Scs(ArraySolver):
     name = package = "scs"
     title = "SCS"
     classes = (SDP,)
-    install = "pip install scs"
     modules = ("scs",)
     takes_bounds, takes_start = False, True
     defaults = {
@@ -49,9 +45,9 @@ class Scs(ArraySolver):
     }
 
     def suitability(self, shape: Shape) -> Suitability:
-        return ON_REQUEST if shape.features <= QP else Suitability(0.3, shape.description)
+        return Suitability(0 if shape.features <= QP else 0.3, shape.description)
 
-    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def check(self, options: Options) -> Options:
         known = {**self.defaults, **_OTHER_OPTIONS}
         return read_options(self.title, known, options, self.try_option)
 

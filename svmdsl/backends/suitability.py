@@ -33,9 +33,6 @@ class Suitability:
     """The seconds after which the next solver, if there is one, should have its turn."""
 
 
-ON_REQUEST = Suitability(0.0, "it is used only when it is asked for")
-
-
 @dataclass(frozen=True, eq=False)
 class Shape:
     """The facts about a problem by which a solver's suitability is judged."""

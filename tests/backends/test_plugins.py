@@ -12,7 +12,7 @@ from pytest import approx
 
 import svmdsl
 from svmdsl import backends
-from svmdsl.backends import child, plugins
+from svmdsl.backends import child
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "svmdsl-osqp"
 
@@ -25,9 +25,9 @@ def site(tmp_path, monkeypatch):
     """A folder to install packages in."""
     (folder := tmp_path / "site").mkdir()
     monkeypatch.syspath_prepend(folder)
-    plugins.installed.cache_clear()
+    backends._plugins.cache_clear()
     yield folder
-    plugins.installed.cache_clear()
+    backends._plugins.cache_clear()
     child._end_idle_interpreters()
     for name in ("little", "svmdsl_osqp"):
         sys.modules.pop(name, None)

@@ -6,7 +6,7 @@ from pytest import approx
 
 from svmdsl.backends import Settings, StandardForm, available, find
 from svmdsl.backends.piqp import DENSE
-from svmdsl.backends.pyomo_any import named
+from svmdsl.backends.pyomo_profiles import named
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature
 from tests.backends.problems import (

@@ -3,6 +3,9 @@
 A choice is a group of rows of which at least one must hold. A node enforces one row from some of
 the groups, and may bound some integers. Its children split on a fractional integer, or else on the
 group that the node's point misses by the most.
+
+Both kinds of restriction are a lower bound on an optional row. Those rows are the choices' own, and
+then x and -x for each integer.
 """
 
 from __future__ import annotations
@@ -12,10 +15,11 @@ import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.backends.branch.relaxations import relaxation
 from svmdsl.backends.external import Claim
-from svmdsl.problem import Array, Problem, flatten
+from svmdsl.problem import Array, Problem, Sparse, flatten
 from svmdsl.problem.choices import choices, decided, options
 from svmdsl.problem.cones.choice import smallest
 from svmdsl.problem.deadline import Deadline
@@ -37,9 +41,8 @@ class _Node:
     bound: float
     height: int
     """The depth, negated, so that of two nodes with one bound the deeper comes first."""
-    rows: tuple[int, ...] = field(default=(), compare=False)
-    limits: tuple[tuple[int, float, float], ...] = field(default=(), compare=False)
-    """A column with a lower and an upper bound."""
+    floors: tuple[tuple[int, float], ...] = field(default=(), compare=False)
+    """Each optional row that is enforced, with its lower bound."""
 
 
 class Search:
@@ -47,16 +50,18 @@ class Search:
 
     def __init__(self, problem: Problem, deadline: Deadline) -> None:
         found, self._convex = choices(problem), decided(problem, None)
-        self._flat, self._deadline = flatten(self._convex), deadline
-        bodies, columns = [options(each) for each in found], self._flat.columns
-        self._matrix = coefficients(bodies, columns)
+        self._objective, self._deadline = flatten(self._convex).objective, deadline
+        bodies = [options(each) for each in found]
+        self._matrix = coefficients(bodies, problem.columns())
         self._constant = stacked(bodies).constant
         starts = np.cumsum([0, *(each.size for each in found)])
         self._groups = np.concatenate([c.owners + at for c, at in zip(found, starts, strict=False)])
         blocks = problem.variables.values()
         integer = np.repeat([b.integer for b in blocks], [b.size for b in blocks])
         self._integers = np.flatnonzero(integer)
-        self._relaxed = relaxation(self._convex, self._matrix, self._constant, deadline)
+        picks = Sparse.selecting(self._integers, problem.width).sparse()
+        self._optional = sparse.vstack([self._matrix, picks, -picks], "csr")
+        self._relaxed = relaxation(self._convex, self._optional, deadline)
         self._best, self._tried = math.inf, set[bytes]()
         self._least: Array | None = None
 
@@ -65,21 +70,22 @@ class Search:
         waiting, closed, count = [_Node(-math.inf, 0)], math.inf, 0
         while waiting and not self._is_closed(waiting[0].bound) and not self._deadline.passed:
             node = heapq.heappop(waiting)
-            claim = self._relaxed(np.array(node.rows, dtype=int), *self._bounds(node))
+            claim = self._relaxed(dict(node.floors))
             if claim.status == "infeasible":
                 continue
             x, is_ray = np.nan_to_num(claim.x), claim.status == "unbounded"
             misses = -self._matrix @ x - (0 if is_ray else self._constant)
             gaps = np.maximum(misses[smallest(misses, self._groups)], 0)
             if claim.status == "optimal":
-                node = replace(node, bound=max(node.bound, self._flat.objective.value(x)))
+                node = replace(node, bound=max(node.bound, self._objective.value(x)))
                 if not self._is_closed(node.bound):
                     if count % ROUNDING_EVERY == 0 or gaps.max() <= WHOLE:
                         self._round(x)
                     count += 1
             children = self._children(node, x, gaps, is_ray)
             if not children and is_ray:
-                start = self._any_point(node)
+                bare = replace(self._convex, objective=None)
+                start = relaxation(bare, self._optional, self._deadline)(dict(node.floors))
                 if start.status == "infeasible":
                     continue
                 if start.status == "optimal":
@@ -100,48 +106,38 @@ class Search:
         best = self._best
         return best < math.inf and bound >= best - GAP * max(abs(best), 1e-3)
 
-    def _bounds(self, node: _Node) -> tuple[Array, Array]:
-        lower, upper = self._flat.lower.copy(), self._flat.upper.copy()
-        for column, low, high in node.limits:
-            lower[column], upper[column] = max(lower[column], low), min(upper[column], high)
-        return lower, upper
-
     def _children(self, node: _Node, x: Array, gaps: Array, is_ray: bool) -> list[_Node]:
         """Return the nodes into which this node splits. `gaps` has the amount by which x misses
         each group."""
         if self._is_closed(node.bound):
             return []
-        apart = abs(x - x.round())[self._integers] * (not is_ray)
-        below = replace(node, height=node.height - 1)
+        whole, first = x[self._integers], len(self._groups)
+        apart = abs(whole - whole.round()) * (not is_ray)
+        made = [row for row, _ in node.floors if row < first]
         if apart.max(initial=0) > WHOLE:
-            column = int(self._integers[apart.argmax()])
-            ends = (column, -np.inf, np.floor(x[column])), (column, np.ceil(x[column]), np.inf)
-            return [replace(below, limits=(*node.limits, each)) for each in ends]
-        if len(node.rows) == len(gaps):
+            k = int(apart.argmax())
+            splits = [(first + len(whole) + k, -np.floor(whole[k])), (first + k, np.ceil(whole[k]))]
+        elif len(made) < len(gaps):
+            gaps[self._groups[made]] = -1
+            rows = np.flatnonzero(self._groups == gaps.argmax()).tolist()
+            splits = [(row, -self._constant[row]) for row in rows]
+        else:
             return []
-        gaps[self._groups[list(node.rows)]] = -1
-        rows = np.flatnonzero(self._groups == gaps.argmax()).tolist()
-        return [replace(below, rows=(*node.rows, row)) for row in rows]
+        return [_Node(node.bound, node.height - 1, (*node.floors, each)) for each in splits]
 
     def _round(self, x: Array) -> None:
         """Look for a better feasible point: make every choice as x would, solve, and repeat while
         that changes the choices."""
         while not self._deadline.passed:
             rows = smallest(-self._matrix @ x - self._constant, self._groups)
-            lower, upper = self._flat.lower.copy(), self._flat.upper.copy()
-            lower[self._integers] = upper[self._integers] = whole = x[self._integers].round() + 0.0
+            whole = x[self._integers].round() + 0.0
             if (key := rows.tobytes() + whole.tobytes()) in self._tried:
                 return
             self._tried.add(key)
-            claim = self._relaxed(rows, lower, upper)
+            floors = dict(zip(rows.tolist(), -self._constant[rows], strict=True))
+            claim = self._relaxed(floors | dict(enumerate([*whole, *-whole], len(self._groups))))
             if claim.status != "optimal":
                 return
             x = np.array(claim.x)
-            if (value := self._flat.objective.value(x)) < self._best:
+            if (value := self._objective.value(x)) < self._best:
                 self._best, self._least = value, x
-
-    def _any_point(self, leaf: _Node) -> Claim:
-        """Look for any feasible point of a node, whatever its objective."""
-        bare = replace(self._convex, objective=None)
-        finder = relaxation(bare, self._matrix, self._constant, self._deadline)
-        return finder(np.array(leaf.rows, dtype=int), *self._bounds(leaf))

@@ -6,16 +6,14 @@ and one small dense factorisation, wherever `problem/arrow.py` finds a small cor
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from svmdsl.backends.base import QP
 from svmdsl.backends.external import Claim, External, Request
-from svmdsl.backends.options import read_options
-from svmdsl.backends.suitability import ON_REQUEST, Shape, Suitability
+from svmdsl.backends.options import Options, read_options
+from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.problem import Problem, flatten
 from svmdsl.problem.arrow import arrow
 
@@ -29,8 +27,7 @@ QUICK_STEP = 1e10
 class Schur(External):
     """The interior-point solver, as it is listed, chosen and called."""
 
-    name = "schur"
-    title = "schur"
+    name = title = "schur"
     package = "svmdsl"
     classes = (QP,)
     defaults = {"tolerance": 1e-12, "max_iterations": 150}
@@ -39,12 +36,10 @@ class Schur(External):
     def suitability(self, shape: Shape) -> Suitability:
         if shape.is_small:
             return Suitability(0.8, shape.description)
-        if not shape.has_small_core:
-            return ON_REQUEST
         why = f"each of its steps comes down to one dense system of {shape.core:,} unknowns"
-        return Suitability(0.8, why)
+        return Suitability(0.8 if shape.has_small_core else 0, why)
 
-    def check(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def check(self, options: Options) -> Options:
         return read_options(self.title, self.defaults, options, lambda _, value: value > 0)
 
     def stops_by_itself(self, problem: Problem) -> bool:
