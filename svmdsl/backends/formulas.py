@@ -46,7 +46,7 @@ class Formulas:
     def positive(self, entry: Any) -> Any:
         """Return a number or a variable that equals the entry, and that a solver never makes
         negative."""
-        if entry > 0 if isinstance(entry, float) else _start_above_zero(entry):
+        if (entry > 0) if isinstance(entry, float) else _start_above_zero(entry):
             return entry
         copy = self.arguments.add()
         self.ties.add(copy == entry)

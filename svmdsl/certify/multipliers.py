@@ -109,7 +109,7 @@ def _room(dual: Dual, capping: Array) -> Array:
     rows, columns, values = slack_entries(dual.flat)
     spare = np.where(capping == 0, np.inf, capping * dual.reduced)[columns] / np.abs(values)
     room = np.full((2, len(dual.y)), np.inf)
-    np.minimum.at(room, (1 * (capping[columns] * values > 0), rows), spare)
+    np.minimum.at(room, (np.where(capping[columns] * values > 0, 1, 0), rows), spare)
     return room
 
 

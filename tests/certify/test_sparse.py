@@ -66,9 +66,15 @@ def test_mending_gives_no_bound_above_the_optimum(curved):
 
 def test_no_large_system_is_started_once_the_time_is_up(monkeypatch):
     problem, claim, _ = planted(0, 1, size=6000)
-    monkeypatch.delattr(systems, "factorise")
-    monkeypatch.delattr(scipy.linalg, "lstsq")
+    factorise = systems.factorise
+
+    def only_small(system, *rest):
+        assert system.nnz <= 3 * systems.CHEAP / systems.ENTRY  # a millisecond's work
+        return factorise(system, *rest)
+
+    monkeypatch.setattr(systems, "factorise", only_small)
     monkeypatch.setattr("scipy.optimize.nnls", None)
+    monkeypatch.delattr(scipy.linalg, "lstsq")
     assert certify.prove_optimal(problem, claim, Deadline(0)).status == "unsolved"
     assert certify.prove_infeasible(problem, claim.duals, Deadline(0)) is None
 
