@@ -84,7 +84,7 @@ class Formula:
         if found and found.is_curved:
             return None
         with suppress(Indirect):
-            if found and found.name and not found.kernel:
+            if found and not found.kernel:
                 weights, offset = found.coefficients(self.inputs.named)
                 return Hyperplane(weights + 0.0, np.array(offset))
         form = affine_form(self.inputs.evaluator(), decision_of(self.inputs.program))

@@ -187,3 +187,18 @@ def test_predictions_that_are_not_the_likeliest_class_are_counted():
     rows = np.sum((result.predict(X) > 0) != (result.predict_proba(X)[:, 1] > 0.5))
     assert rows > 10 and f"class for {rows} of 100 training rows" in result.notes[-1]
     assert f"class for {rows} of 100 rows" in result.predictor.apply(X).notes[-1]
+
+
+@pytest.mark.parametrize("classes", [("setosa", "virginica"), ()])
+def test_a_metric_of_probabilities_has_no_value_if_a_fold_has_no_fit(classes, monkeypatch):
+    solve = fitter.solve_stage
+
+    def failing(stage, start):
+        is_fold = len(stage.inputs.arrays["y"]) < 100
+        return solve(stage, start).with_parts(status="unsolved" if is_fold else "optimal")
+
+    monkeypatch.setattr(fitter, "solve_stage", failing)
+    result = svmdsl.load("soft_margin").solve("iris", metrics="neg_log_loss", classes=classes)
+    assert result.status == "unsolved" and "fold 1 of its probabilities" in result.reason
+    assert result.fit.train.metrics == {"neg_log_loss": None}
+    assert "neg_log_loss has no value: the fit has no probabilities" in result.warnings
