@@ -1,4 +1,4 @@
-"""Reformulations, one a file, each with its way back; and the order in which they run."""
+"""Reformulations, each with its way back, and the order in which they run."""
 
 from svmdsl.rewrites.centre import centre
 from svmdsl.rewrites.conic import conic
