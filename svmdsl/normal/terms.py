@@ -58,8 +58,10 @@ class Term:
 
     def entry(self, role: str) -> Entry | None:
         """Return the first factor that is an `Entry` with this role, if there is one."""
-        found = (base for base, _ in self.factors if isinstance(base, Entry) and base.role == role)
-        return next(found, None)
+        for base, _ in self.factors:
+            if isinstance(base, Entry) and base.role == role:
+                return base
+        return None
 
     @property
     def primal(self) -> Entry:
