@@ -62,7 +62,8 @@ def _traced(program: t.Program, function: t.Symbol, width: int, *numbers: Any) -
     """Return a function of two rows as a formula, given the rows' width and the names and values of
     some numbers. Return None if it needs more than those, a dot product and distances."""
     axes = [axis for each in function.parameters for axis in each.axes]
-    lengths = {axis: width for axis in axes if isinstance(axis, str)} | dict(numbers)
+    lengths = {axis: width for axis in axes if isinstance(axis, str)}
+    lengths |= {name: int(value) for name, value in numbers if name not in program.shapes}
     values = {name: value for name, value in numbers if name in program.shapes}
     evaluator = Inputs(program, {}, {}, lengths, solved=values).evaluator()
     pair, features = (Label(2, "rows"), Label(2, "rows")), (Label(width),)
