@@ -20,13 +20,11 @@ def total(node: Known, over: Labels) -> Known:
     sum, and are not evaluated."""
     if not volume(over):
         return scalar(0)
-    unused = minus(over, node.labels)
-    over = minus(over, unused)
-    inside = [each for each in node.factors() if minus(each.labels, over) != each.labels]
-    outside = [each for each in node.factors() if each not in inside]
-    if unused:
-        outside.append(scalar(volume(unused)))
-    return times(*outside, _contract(inside, over) if inside else ONE)
+    unused, factors = minus(over, node.labels), node.factors()
+    inside = [each for each in factors if minus(each.labels, over) != each.labels]
+    outside = [each for each in factors if each not in inside]
+    count = scalar(volume(unused)) if unused else ONE
+    return times(*outside, count, _contract(inside, minus(over, unused)) if inside else ONE)
 
 
 def fold(function: str, node: Known, over: Labels) -> Known:

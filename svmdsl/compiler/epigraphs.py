@@ -27,11 +27,9 @@ class Graph:
     blocks: list[Variables | Rows | Cones] = field(default_factory=list)
 
     def above(self, part: Expression, owners: Array) -> None:
-        u = self.u
-        if np.array_equal(owners, np.arange(u.size)):
-            self._rows(u - part, self.block.grid)
-        else:
-            self._rows(u.mapped_by(Sparse.selecting(owners, u.size)) - part, Grid.plain(part.size))
+        is_each = np.array_equal(owners, np.arange(self.u.size))
+        u = self.u if is_each else self.u.mapped_by(Sparse.selecting(owners, self.u.size))
+        self._rows(u - part, self.block.grid if is_each else Grid.plain(part.size))
 
     def require(self, body: Expression, relation: Literal[">=", "=="] = ">=") -> None:
         self._rows(body, self._grid(body.size), relation)

@@ -1,7 +1,7 @@
 """Giving a program its data and parameters, and checking them against what it declares."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class Inputs:
     def evaluator(self, solved: Mapping[str, Any] | None = None) -> Evaluator:
         """Return an evaluator that knows these inputs, and any further arrays by name."""
         evaluator = Evaluator(self.program)
-        replace(self, solved={**self.solved, **(solved or {})}).supply(evaluator)
+        self.supply(evaluator, {**self.solved, **(solved or {})})
         return evaluator
 
     @property
@@ -46,11 +46,11 @@ class Inputs:
         """The lengths, data, parameters and solved values, by name."""
         return {**self.lengths, **self.arrays, **self.params, **self.solved}
 
-    def supply(self, evaluator: Evaluator) -> None:
-        """Give the evaluator these inputs' lengths and values."""
+    def supply(self, evaluator: Evaluator, solved: Mapping[str, Any]) -> None:
+        """Give the evaluator these inputs, with `solved` for the solved values."""
         evaluator.lengths.update(self.lengths)
-        evaluator.given = frozenset(self.solved)
-        for name, array in {**self.arrays, **self.params, **self.solved}.items():
+        evaluator.given = frozenset(solved)
+        for name, array in {**self.arrays, **self.params, **solved}.items():
             evaluator.values[name] = array_value(array, self.program.shapes[name])
         for name, array in self.duals.items():
             evaluator.duals[name] = array_value(array, (None,) * np.ndim(array))

@@ -103,12 +103,10 @@ def _picking(columns: Array, width: int) -> Operator:
 def _from_sparse(inner: list[Known], index: Leaf, rows: Labels, width: int) -> Operator | None:
     """Return the coefficient matrix if one factor is a sparse matrix, and otherwise None. The other
     factors are evaluated only at its stored entries."""
-    for part in inner:
-        if found := part.sparse_matrix():
-            break
-    else:
+    matrices = ((each, found) for each in inner if (found := each.sparse_matrix()))
+    if not (first := next(matrices, None)):
         return None
-    matrix, down, across = found
+    part, (matrix, down, across) = first
     if len(inner) == 1 and (rows, index.labels) == ((down,), (across,)):
         return Sparse(matrix) @ _picking(index.flat((across,)), width)
     entries = matrix.tocoo()

@@ -29,7 +29,7 @@ class ScoreEvaluator(Evaluator):
         self, inputs: Inputs, decisions: Array, decide: _Decide, required: Container[str]
     ) -> None:
         super().__init__(inputs.program)
-        inputs.supply(self)
+        inputs.supply(self, inputs.solved)
         self._decisions, self._decide = np.asarray(decisions, dtype=float), decide
         self._required = required
         self._defaults = {e.name: e for e in self.program.all(tree.Data)}

@@ -5,9 +5,9 @@ overflows. Each such composition is regrouped into an equal expression that call
 """
 
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from weakref import WeakKeyDictionary
 
 from svmdsl.atoms.sqrt import SQUARED_ROOT
@@ -90,7 +90,7 @@ class _Regrouping:
             case t.Call("exp", (inner,)):
                 return inner
             case t.Binary("+"):
-                terms = list(self._terms(node))
+                terms = self._terms(node)
                 match sorted(terms, key=lambda each: literal(each) == 1):
                     case [t.Call("exp", (inner,)), one] if literal(one) == 1:
                         return self._call("softplus", inner)
@@ -108,8 +108,7 @@ class _Regrouping:
                 return self.logarithm(t.Call("sum", (self._join("*", left, right),)))
             case t.Call("sum" | "mean" as function, (inner,)) if log := self.logarithm(inner):
                 total = t.Call("logsumexp", (log,), span=self.span)
-                ones = self._join("^", log, t.Number(0.0))
-                count = t.Call("sum", (ones,), span=self.span)
+                count = t.Call("sum", (self._join("^", log, t.Number(0.0)),), span=self.span)
                 return total if function == "sum" else self._over(total, count)
             case t.Reduce("sum" | "mean" as function, body) if log := self.logarithm(body):
                 whole = replace(node, function="logsumexp", body=log, span=self.span)
@@ -122,11 +121,11 @@ class _Regrouping:
         if not (isinstance(share, t.Binary) and share.operator == "/"):
             return None
         own = opened(share.left, self.given)
-        terms = list(self._terms(share.right))
+        terms = self._terms(share.right)
         rest = [each for each in terms if not alike(each, own)]
         if not rest or len(rest) != len(terms) - 1:
             return None
-        return replace(share, left=reduce(lambda a, b: self._join("+", a, b), rest))
+        return replace(share, left=reduce(partial(self._join, "+"), rest))
 
     def softplus(self, node: t.Binary) -> t.Expr | None:
         """Write `e + c * log(1 + exp(-e / c))` as `c * log(1 + exp(e / c))`, whose sign is
@@ -212,13 +211,12 @@ class _Regrouping:
         is_square = any(isinstance(each, t.Binary) and each.operator == "^" for each in unknown)
         return self._product(above, below) if is_square and not all(map(is_known, below)) else None
 
-    def _terms(self, node: t.Expr) -> Iterator[t.Expr]:
-        """Yield the terms of a sum. A part with no exponential in it stays one term."""
+    def _terms(self, node: t.Expr) -> list[t.Expr]:
+        """List the terms of a sum. A part with no exponential in it stays one term."""
         found = opened(node, self.given) if "exp" in called(node) else node
         if isinstance(found, t.Binary) and found.operator == "+" and "exp" in called(found):
-            yield from (*self._terms(found.left), *self._terms(found.right))
-        else:
-            yield found
+            return self._terms(found.left) + self._terms(found.right)
+        return [found]
 
     def _factors(self, node: t.Expr, signs: bool) -> tuple[list[t.Expr], list[t.Expr]]:
         """List the factors above the line and below it. With `signs`, a minus sign is one."""
@@ -233,10 +231,8 @@ class _Regrouping:
         return [node], []
 
     def _product(self, above: Sequence[t.Expr], below: Sequence[t.Expr]) -> t.Expr:
-        def multiplied(factors: Sequence[t.Expr]) -> t.Expr:
-            return reduce(lambda a, b: self._join("*", a, b), factors or [t.Number(1.0)])
-
-        return self._join("/", multiplied(above), multiplied(below)) if below else multiplied(above)
+        top = reduce(partial(self._join, "*"), above or [t.Number(1.0)])
+        return self._join("/", top, self._product(below, [])) if below else top
 
     def _join(self, operator: str, left: t.Expr, right: t.Expr) -> t.Binary:
         return t.Binary(operator, left, right, span=self.span, axes=left.axes or right.axes)

@@ -27,8 +27,9 @@ def at_unit_norm(statements: Sequence[t.Statement]) -> tuple[list[t.Statement], 
     if all(each.is_known and each.kind != "parameter" for each in named):
         return as_written
     model = {id(e): written_out(e) for e in statements if isinstance(e, t.Objective | t.Constraint)}
-    norms = (e for e in _in_divisors(*model.values()) if _is_norm(e) and not is_known(e))
-    if not isinstance(norm := next(norms, None), t.Expr) or free_locals(norm):
+    calls = (each for each in _in_divisors(*model.values()) if isinstance(each, t.Call | t.Reduce))
+    norms = (each for each in calls if each.function in ("norm", "sqrt") and not is_known(each))
+    if not (norm := next(norms, None)) or free_locals(norm):
         return as_written
     written = [model.get(id(each), each) for each in statements]
     goals = [each.value for each in written if isinstance(each, t.Objective)]
@@ -71,11 +72,6 @@ def written_out(node: Any) -> Any:
 def _in_divisors(*nodes: t.Node) -> Iterator[t.Node]:
     """Yield every node that is a divisor, or a part of one."""
     return walk(*(e.right for e in walk(*nodes) if isinstance(e, t.Binary) and e.operator == "/"))
-
-
-def _is_norm(node: t.Node) -> bool:
-    """Say whether the node is a norm or a square root. The caller checks a root's degree."""
-    return isinstance(node, t.Call | t.Reduce) and node.function in ("norm", "sqrt")
 
 
 def _can_scale(var: t.Var) -> bool:
