@@ -81,12 +81,11 @@ class Margin:
             supports = (beyond >= -max(near, accuracy)) | has_multiplier
         if supports is not None:
             supports &= counts
-        ends = (outer.lower, outer.upper) if isinstance(outer, Hinge) else (0.0,)
-        is_pinned = all(np.isinf(end).all() for end in ends)
+        is_pinned = isinstance(outer, Hinge) and outer.is_pinned
         scores = beyond if beyond is not None and isinstance(loss, Composed | Smooth) else z
         size = float(min(np.abs(cost.offset).max(initial=0), np.abs(z).max(initial=0) or np.inf))
-        has_edge, is_square = is_hinge or beyond is not None, is_pinned and not outer.is_kinked
-        return Margin(scores, supports, has_edge, is_pinned, size, (), is_square, accuracy)
+        has_edge = is_hinge or beyond is not None
+        return Margin(scores, supports, has_edge, is_pinned, size, (), outer.is_square, accuracy)
 
     def at(self, places: Array, rows: Sequence[Array]) -> Margin:
         """Return the margin of the scores at these places, which belong to these rows."""

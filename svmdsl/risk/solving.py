@@ -19,7 +19,6 @@ from svmdsl.risk import ties
 from svmdsl.risk.centring import Centring
 from svmdsl.risk.features import WORTH_BLOCKS
 from svmdsl.risk.gap import Certificate, score_size
-from svmdsl.risk.losses import Hinge
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.methods import descent, price, proximal, rows, smo, smooth_kernel
 from svmdsl.risk.methods.job import Job, Minimiser
@@ -31,7 +30,8 @@ SHARP = 1e3
 
 FEW_POINTS, WIDE = 300, 1000
 """The fewest points of a kernel for `smo`, below which Newton's method is done before Numba has
-loaded, and the fewest weights for which a sparse product is shared among threads."""
+loaded, and the fewest weights for which a sparse product is shared among threads, or for which
+`proximal` is worth loading."""
 
 LARGE, LOOSER = 200_000, 5e-8
 """With more numbers in its designs than the first, Newton's method has the second as its tolerance,
@@ -159,7 +159,7 @@ class RiskSolver:
         if smooth_kernel.takes(self.risks):
             newton = replace(NEWTON, tolerance=RELATIVE)
             # Decomposition gains from the multipliers that rest on a bound, and squares have none.
-            if all(isinstance(c.loss, Hinge) and c.loss.is_square for c in risk.costs):
+            if all(cost.loss.is_square for cost in risk.costs):
                 return [newton]
         return [each for each in (*first, newton) if each.takes(risk)]
 
@@ -185,7 +185,8 @@ class RiskSolver:
                 return answer
         if not limits:
             return method.finished(risk, first, job), cost
-        priced = price.minimise(method.finished, risk, limits[0], first, cost or 1.0, job)
+        cost = cost or price.first_price(risk, limits[0])
+        priced = price.minimise(method.finished, risk, limits[0], first, cost, job)
         return priced.certificate(limits[0]), priced.price
 
     def start(self, optimum: Optimum, last: Start | None = None) -> Start:

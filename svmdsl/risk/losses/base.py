@@ -51,6 +51,8 @@ class Loss(ABC):
     """
 
     is_kinked = False
+    is_square = False
+    """Whether the loss is a plain sum of squares."""
 
     @property
     @abstractmethod

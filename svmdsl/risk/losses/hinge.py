@@ -46,9 +46,13 @@ class Hinge(Loss):
         return float(sizes.mean() if sizes.ndim else sizes)
 
     @property
-    def is_square(self) -> bool:
-        """Whether the loss is a plain sum of squares."""
-        return not self.is_kinked and bool(np.all(np.isinf(self.lower) & np.isinf(self.upper)))
+    def is_pinned(self) -> bool:
+        """Whether the loss is a square or an equation, whose multipliers have no bounds."""
+        return bool(np.all(np.isinf(self.lower) & np.isinf(self.upper)))
+
+    @property
+    def is_square(self) -> bool:  # type: ignore[override]
+        return self.is_pinned and not self.is_kinked
 
     @cached_property
     def _is_hard(self) -> bool:

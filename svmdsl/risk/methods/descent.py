@@ -92,9 +92,9 @@ def budget(risk: Risk, many: bool) -> float:
     if not all(design.is_sparse for design in designs):
         # Newton's method soon solves least squares, or refutes many more constraints than weights.
         loss = max(risk.costs, key=lambda cost: cost.design.stored).loss
-        is_squares = isinstance(loss, Hinge) and np.all(np.isinf(loss.lower) & np.isinf(loss.upper))
+        is_pinned = isinstance(loss, Hinge) and loss.is_pinned
         is_crowded = loss.slope_size == np.inf and scores > 3 * size
-        if is_squares or is_crowded or examples_read(Dual(risk)) is None:
+        if is_pinned or is_crowded or examples_read(Dual(risk)) is None:
             return 0.0
     return PATIENCE * newton
 

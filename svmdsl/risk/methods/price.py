@@ -17,6 +17,7 @@ from svmdsl.risk.gap import FEASIBLE, Certificate, certify
 from svmdsl.risk.methods import rows
 from svmdsl.risk.methods.job import Infeasible, Job, Minimiser, NoOptimum
 from svmdsl.risk.methods.parts import sample
+from svmdsl.risk.methods.scales import Scales
 from svmdsl.risk.risk import Iterate, Risk
 
 MOST_PRICES, LONGEST_STRIDE = 40, np.log(30)
@@ -90,6 +91,15 @@ def minimise(
             return now
         start, last = _start_at(price, now, last, len(risk.costs), whole), now
     return best
+
+
+def first_price(risk: Risk, limit: Risk) -> float:
+    """Return the price at which the limit is about as curved in the weights as the risk is. Unlike
+    any fixed number, it follows the units of the data and the number of rows."""
+    weights = risk.weights | limit.weights
+    own, its = (Scales.of(each).stiffness if each.costs else each.ridge for each in (risk, limit))
+    price = np.divide(own @ weights, its @ weights)
+    return float(price) if 0 < price < np.inf else 1.0
 
 
 def _start_at(price: float, now: Priced, last: Priced | None, count: int, whole: Risk) -> Iterate:
