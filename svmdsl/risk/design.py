@@ -26,6 +26,10 @@ FEW_USED, MANY_STORED = 8, 200_000
 """A product with the transpose reads only the rows that it needs, if those are under one in the
 first number, and the design holds more than the second."""
 
+FORMED = 150_000
+"""Newton's method forms a design with no more entries than this. A step then costs a few calls of
+BLAS, where the Python around the picks would have taken longer than their arithmetic."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pick:
@@ -51,7 +55,7 @@ class Pick:
         elif isinstance(self.index, int):
             total[self.index] += values.sum()
         else:
-            total += np.bincount(self.index, values, len(total))
+            np.add.at(total, self.index, values)
 
     def take(self, rows: Array) -> Pick:
         index = self.index
@@ -180,6 +184,15 @@ class Design:
         products = tuple(each.take(rows) for each in self.products)
         return Design((len(rows), self.shape[1]), picks, products)
 
+    def weighted_rows(self, rows: Array, factors: Array) -> Array:
+        """Return the rows for these scores as a dense matrix, each times its factor."""
+        return self.take(rows).scaled(factors).dense()
+
+    def formed(self) -> Design:
+        """Return the same design with its matrix formed, if that is small and has features."""
+        is_small = self.products and self.shape[0] * self.shape[1] <= FORMED
+        return FormedDesign(self.shape, self.picks, self.products) if is_small else self
+
     def pruned(self, rows: Array) -> Design:
         """Return the design without the picks and products that are 0 in all of these scores."""
         picks = tuple(pick for pick in self.picks if pick.scale[rows].any())
@@ -272,6 +285,29 @@ class Design:
 
         products = tuple(replace(each, picks=times(each.picks)) for each in self.products)
         return Design(self.shape, times(self.picks), products)
+
+
+class FormedDesign(Design):
+    """A small design whose products use its dense matrix."""
+
+    @cached_property
+    def matrix(self) -> Array:
+        return self.dense()
+
+    def dot(self, x: Array) -> Array:
+        return self.matrix @ x
+
+    def transposed_dot(self, u: Array) -> Array:
+        return u @ self.matrix
+
+    def weighted_rows(self, rows: Array, factors: Array) -> Array:
+        return self.matrix[rows] * factors[:, None]
+
+    def formed(self) -> Design:
+        return self
+
+    def pruned(self, rows: Array) -> Design:
+        return self
 
 
 def stacked(designs: list[Design]) -> Design:

@@ -114,45 +114,58 @@ class Features:
         return Features(self.matrix - shift)
 
 
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A run of the rows of a sparse matrix."""
+
+    matrix: sparse.csr_array
+    rows: slice
+
+    @cached_property
+    def transposed(self) -> sparse.csc_array:
+        """The transpose, which SciPy would otherwise make and check again for every product."""
+        return self.matrix.T
+
+
 class SparseFeatures(Features):
+    """A sparse matrix, held by rows."""
+
     is_sparse = True
 
     def dense(self) -> Array:
         return self.matrix.toarray()
 
     def _dot(self, weights: Array) -> Array:
-        weights = np.ascontiguousarray(weights)
-        return np.concatenate(self._in_blocks(lambda block, _: block @ weights))
+        return np.concatenate(self._in_blocks(lambda block: block.matrix @ weights))
 
     def transposed_dot(self, u: Array) -> Array:
-        first, *others = self._in_blocks(lambda block, rows: u[..., rows] @ block)
+        first, *others = self._in_blocks(lambda block: block.transposed @ u.T[block.rows])
         for each in others:
             first += each
-        return first
+        return first.T
 
-    def _in_blocks(self, product: Callable[[Any, slice], Array]) -> list[Array]:
+    def _in_blocks(self, product: Callable[[Block], Array]) -> list[Array]:
         """Return the product of each block of rows. The blocks of a large matrix share the threads,
         which SciPy does not use by itself."""
-        if self.stored < WORTH_BLOCKS:
-            return [product(self.matrix, slice(None))]
-        found: dict[int, Array] = {}
-        blocks = dict(enumerate(self._blocks))
-        for_each(lambda k: found.update({k: product(*blocks[k])}), list(blocks), self.stored)
-        return [found[k] for k in blocks]
+        if len(self._blocks) == 1:
+            return [product(self._blocks[0])]
+        found: dict[Block, Array] = {}
+        for_each(lambda block: found.update({block: product(block)}), self._blocks, self.stored)
+        return [found[block] for block in self._blocks]
 
     @cached_property
-    def _blocks(self) -> list[tuple[sparse.csr_array, slice]]:
-        """Two views of the matrix with about half of its entries each, and their rows."""
+    def _blocks(self) -> list[Block]:
+        """The whole matrix if it is small, or else two views that halve its entries."""
         matrix, starts = self.matrix, self.matrix.indptr
+        if self.stored < WORTH_BLOCKS:
+            return [Block(matrix, slice(None))]
         middle, blocks = int(np.searchsorted(starts, starts[-1] // 2)), []
         for first, last in (0, middle), (middle, matrix.shape[0]):
-            block, own = (
-                sparse.csr_array((last - first, matrix.shape[1])),
-                slice(*starts[[first, last]]),
-            )
-            block.data, block.indices = matrix.data[own], matrix.indices[own]
-            block.indptr = starts[first : last + 1] - starts[first]
-            blocks.append((block, slice(first, last)))
+            own = slice(starts[first], starts[last])
+            view = sparse.csr_array((last - first, matrix.shape[1]))
+            view.data, view.indices = matrix.data[own], matrix.indices[own]
+            view.indptr = starts[first : last + 1] - starts[first]
+            blocks.append(Block(view, slice(first, last)))
         return blocks
 
     def squares(self, weights: Array) -> Array:

@@ -11,6 +11,9 @@ from svmdsl.problem import Array
 
 T = TypeVar("T")
 
+SAMPLE = 50
+"""About so many entries are compared first, which is nearly always enough to tell a new array."""
+
 
 class Memory:
     """The last argument and result of each of an object's functions, by name."""
@@ -20,7 +23,8 @@ class Memory:
 
     def recall(self, name: str, argument: Array, work: Callable[[Array], T]) -> T:
         """Return `work(argument)`, which the caller must not change."""
-        last = self._last.get(name)
-        if last is None or not np.array_equal(last[0], argument):
-            last = self._last[name] = argument.copy(), work(argument)
+        last, sample = self._last.get(name), slice(None, None, 1 + len(argument) // SAMPLE)
+        is_alike = last and np.array_equal(last[0][sample], argument[sample])
+        if not (last and is_alike and np.array_equal(last[0], argument)):
+            last = self._last[name] = (kept := argument.copy()), work(kept)
         return last[1]

@@ -33,7 +33,7 @@ FEW_POINTS, WIDE = 300, 1000
 loaded, and the fewest weights for which a sparse product is shared among threads, or for which
 `proximal` is worth loading."""
 
-LARGE, LOOSER = 200_000, 5e-8
+LARGE, LOOSER = 200_000, 5e-7
 """With more numbers in its designs than the first, Newton's method has the second as its tolerance,
 since further digits are no longer cheap."""
 

@@ -78,19 +78,20 @@ class Curved:
         """Return `B.T @ diag(s) @ B`."""
         if self._has_blocks:
             return self._gram_in_blocks()
-        if self.is_sparse or self.weights.min() < 0 < self.weights.max():
+        if self.is_sparse:
             rows = self.matrix()
             return as_dense(rows.T @ (rows * self.weights[:, None]))
         width, roots = self.whole.shape[1], np.sqrt(np.abs(self.weights))
+        has_both_signs = self.weights.min() < 0 < self.weights.max()
         total = np.zeros((width, width))
         for part in chunks(len(roots), 1, max(CHUNK // width, width)):
             if self.mix is None:
-                rows = self.whole.take(self.rows[part]).scaled(roots[part]).dense()
+                rows = self.whole.weighted_rows(self.rows[part], roots[part])
             else:
                 rows = self.design.mixed(self.mix[part])
                 rows *= roots[part, None]
-            total += rows.T @ rows
-        return -total if self.weights.min() < 0 else total
+            total += rows.T @ (rows * np.sign(self.weights[part, None]) if has_both_signs else rows)
+        return -total if self.weights.max() <= 0 else total
 
     def _gram_in_blocks(self) -> Array:
         """Return the Gram matrix from a block for each output, and a border for the picks."""

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
@@ -20,6 +19,7 @@ from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import Certificate
 from svmdsl.risk.losses.hinge import NOISE
 from svmdsl.risk.methods.dual import Dual
+from svmdsl.risk.methods.factors import factorised
 from svmdsl.risk.methods.job import Job
 from svmdsl.risk.methods.systems import LONGEST
 
@@ -32,9 +32,8 @@ STEPS, MOST_STEPS = 15, 30
 ROUGH = 0.1
 """One more set is expected for each such share of the scores' size that the violations have."""
 
-CLOSED, JITTER = 1e-13, 1e-13
-"""The steps end when the slacks times their multipliers have fallen to the first share. The second
-is the share of the diagonal that is added to it, so that a singular matrix has a factor."""
+CLOSED = 1e-13
+"""The steps end when the slacks times their multipliers have fallen to this share."""
 
 SET_UP = 5e8
 """The work of the Python around the steps, in multiplications of dense matrices."""
@@ -133,16 +132,16 @@ def _maximum(problem: tuple[Any, ...], size: float, deadline: Deadline) -> tuple
     s, z = np.maximum(slacks, size / 10), np.full(len(slacks), slope / 10)
     t, b, first = 0 * gradient, 0 * lacking, s @ z
     for _ in range(MOST_STEPS):
-        matrix = ((bounds.T * (z / s)) @ bounds).tocsr() + hessian
-        matrix.flat[:: len(t) + 1] *= 1 + JITTER
-        factor, failed = lapack.dpotrf(matrix.T, lower=1, clean=0, overwrite_a=1)
-        spread = lapack.dpotrs(factor, balance, lower=1)[0] if len(b) else balance
-        if failed or deadline.passed or not np.isfinite(spread).all():
+        try:
+            divide = factorised(((bounds.T * (z / s)) @ bounds).tocsr() + hessian)
+        except np.linalg.LinAlgError:
+            break
+        if deadline.passed or not np.isfinite(spread := divide(balance)).all():
             break
         residual = gradient + balance @ b - hessian @ t + z @ bounds
         short, target = bounds @ t + slacks - s, -s * z
         for _ in ("predictor", "corrector"):
-            dt = lapack.dpotrs(factor, residual + (target - z * short) / s @ bounds, lower=1)[0]
+            dt = divide(residual + (target - z * short) / s @ bounds)
             db = np.linalg.pinv(balance.T @ spread, 1e-13) @ (lacking - (t + dt) @ balance)
             dt += spread @ db
             ds = bounds @ dt + short

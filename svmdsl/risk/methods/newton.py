@@ -51,6 +51,9 @@ WANTED = 1e-12, 0.5
 BALANCING = 1e-6
 """That share is at most this while steps in all the variables must balance those with no square."""
 
+BALANCING_STEPS = 6
+"""The most steps in the intercepts alone, which come before another step in all the variables."""
+
 MANY_FEATURES = 30
 """With so many features for each score, a product with them costs more than the losses do."""
 
@@ -63,7 +66,9 @@ class Newton:
     def __init__(
         self, risk: Risk, scales: Scales, start: Iterate, deadline: Deadline, tolerance: float = 0.0
     ) -> None:
-        self.risk, self.scales, self.deadline = risk, scales, deadline
+        formed = tuple(replace(cost, design=cost.design.formed()) for cost in risk.costs)
+        self.risk = risk = replace(risk, costs=formed)
+        self.scales, self.deadline = scales, deadline
         self.losses = [cost.loss for cost in risk.costs]
         self.is_smooth = not any(loss.is_kinked for loss in self.losses)
         self.x, self.movement = start.x, max(start.movement, LEAST_MOVEMENT * scales.score)
@@ -148,7 +153,7 @@ class Newton:
         risk = self.risk
         part = risk.in_intercepts(risk.free, self.x, self.scores)
         inner = Newton(part, Scales.of(part), Iterate(np.zeros(part.width), None, SHARPEST), NEVER)
-        for _ in range(3):
+        for _ in range(BALANCING_STEPS):
             if inner.round().is_balanced:
                 break
         self.x, self.image, self.scores = self.x.copy(), self.image.copy(), inner.scores

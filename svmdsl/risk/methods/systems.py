@@ -6,24 +6,21 @@ those rows, or by conjugate gradients, whichever is estimated to cost least.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from typing import TypeAlias
 
 import numpy as np
-from scipy import linalg, sparse
-from scipy.linalg import lapack
+from scipy import sparse
 
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import as_dense
 from svmdsl.risk.losses import Curvature
 from svmdsl.risk.methods.curved import CALL_COST, SPARSE_COST, Curved
+from svmdsl.risk.methods.factors import Division, factorised
 from svmdsl.risk.risk import Risk
-
-Division: TypeAlias = Callable[[Array], Array]
 
 PRODUCT_COST = 20
 """A multiplication in a product with a vector costs as much as so many in a product of matrices."""
@@ -36,9 +33,6 @@ LONGEST = 5e10
 
 RESIDUAL = 1e-2
 """The share of the gradient that conjugate gradients leaves."""
-
-JITTER = 1e-14
-"""The share of the diagonal that is added to it, so that a singular system has a factor."""
 
 CANCELLED = 1e-10
 """A Hessian is formed afresh if taking scores out of it has left only this share of an entry of its
@@ -129,12 +123,12 @@ class Hessian:
     def times(self, image: Array) -> Array:
         """Return the product of the matrix, less its `diagonal`, with the vector of this image.
         Parts that have the same rows share their products with the features."""
-        total = np.zeros(self.risk.width)
+        terms = []
         for _, (first, *others) in groupby(self.parts, lambda part: part.whole):
             z = first.design.dot(image)
             u = sum((part.slopes(z) for part in others), first.slopes(z))
-            total += first.design.transposed_dot(u)
-        return total
+            terms.append(first.design.transposed_dot(u))
+        return sum(terms[1:], terms[0]) if terms else np.zeros(self.risk.width)
 
     def dense(self) -> Array:
         """Return the matrix."""
@@ -149,7 +143,7 @@ class Hessian:
         if is_update and np.any(self.formed.diagonal() + damping < CANCELLED * self.largest):
             self.formed, self.largest = Hessian(self.risk, self.curvatures).dense(), self.risk.ridge
         self.largest = np.maximum(self.largest, self.formed.diagonal())
-        return _factorised(self.formed, damping)
+        return factorised(self.formed, damping)
 
     def _in_rows(self, damping: Array) -> Division:
         """By Woodbury's identity. The variables with no curvature of their own form a border."""
@@ -168,9 +162,9 @@ class Hessian:
         if risk.kernel:
             matrix += risk.kernel.between(rows, inverse)
         matrix[np.diag_indices_from(matrix)] += np.sign(weights)
-        by_rows, border = _factorised(matrix, 0, all(weights > 0)), as_dense(rows[:, flat])
+        by_rows, border = factorised(matrix, 0, all(weights > 0)), as_dense(rows[:, flat])
         spread = by_rows(border)
-        by_border = _factorised(border.T @ spread, diagonal[flat])
+        by_border = factorised(border.T @ spread, diagonal[flat])
 
         def solved(right: Array) -> Array:
             inner = by_rows(rows @ risk.image(inverse * right))
@@ -198,22 +192,26 @@ class Hessian:
         scale[scale == 0] = 1
 
         def solved(right: Array) -> Array:
-            step, rest, direction, along = np.zeros((4, len(right)))
-            rest += right
+            rest, (step, direction, guess) = right.copy(), np.zeros((3, len(right)))
+            along = np.zeros(len(right)) if risk.kernel else direction
             size = first = np.inf
             for _ in range(MOST_ITERATIONS):
-                image = risk.image(guess := rest / scale)
+                image = risk.image(np.divide(rest, scale, out=guess))
                 size, last = float(rest @ image), size
                 first = size if first == np.inf else first
                 if not size > residual**2 * first or deadline.passed:
                     break
-                direction, along = guess + size / last * direction, image + size / last * along
-                product = self.times(along) + diagonal * direction
+                # The vectors may be long, so they are updated in place, with `guess` as spare room.
+                if risk.kernel:
+                    along = image + size / last * along
+                direction *= size / last
+                direction += guess
+                product = self.times(along)
+                product += np.multiply(diagonal, direction, out=guess)
                 if not (curvature := float(product @ along)) > 0:  # It has underflowed.
                     break
-                length = size / curvature
-                step += length * direction
-                rest -= length * product
+                step += np.multiply(direction, size / curvature, out=guess)
+                rest -= np.multiply(product, size / curvature, out=guess)
             return step
 
         return Solver(solved, lambda right: right / scale)
@@ -235,20 +233,3 @@ def _few_changes(last: Hessian, curvatures: Sequence[Curvature]) -> list[Curvatu
     if changed > curved / 2:
         return None
     return [Curvature(new.diagonal - old.diagonal) for new, old in pairs]
-
-
-def _factorised(matrix: Array, damping: Array | float, definite: bool = True) -> Division:
-    """Return division by a symmetric matrix. A definite one has the damping on its diagonal."""
-    if not len(matrix):
-        return lambda right: right
-    if not definite:
-        factors = linalg.lu_factor(matrix, check_finite=False)
-        return lambda right: linalg.lu_solve(factors, right, check_finite=False)
-    diagonal = matrix.diagonal() + damping
-    for jitter in (JITTER, JITTER**0.75, JITTER**0.5):
-        damped = matrix.copy()
-        np.fill_diagonal(damped, np.where(diagonal > 0, diagonal, 1.0) * (1 + jitter))
-        factor, failed = lapack.dpotrf(damped.T, lower=1, clean=0, overwrite_a=1)
-        if not failed:
-            return lambda right: lapack.dpotrs(factor, right, lower=1)[0] if right.size else right
-    raise np.linalg.LinAlgError

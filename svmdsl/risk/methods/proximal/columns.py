@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from svmdsl.problem import Array
 from svmdsl.problem.operators import as_dense
 from svmdsl.risk.losses import Curvature
+from svmdsl.risk.methods.factors import root
 from svmdsl.risk.methods.systems import Hessian
 from svmdsl.risk.risk import Cost, Risk
 
@@ -65,8 +65,8 @@ class Columns:
             matrix = np.vstack([as_dense(part.matrix())[:, chosen] for part in hessian.parts])
         else:
             hessian.formed = hessian.dense()
-            factor, order, rank, _ = lapack.dpstrf(hessian.formed[np.ix_(chosen, chosen)], tol=0)
-            matrix, own = np.triu(factor[:rank])[:, np.argsort(order)], np.ones(rank)
+            matrix = root(hessian.formed[np.ix_(chosen, chosen)])
+            own = np.ones(len(matrix))
         return by_columns(matrix), own
 
     def changes(self, step: Array) -> list[Array]:

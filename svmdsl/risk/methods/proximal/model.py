@@ -15,6 +15,7 @@ from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.risk.design import Design
 from svmdsl.risk.losses import Curvature, Hinge
+from svmdsl.risk.methods.factors import factorised
 from svmdsl.risk.methods.proximal.columns import by_columns
 from svmdsl.risk.methods.proximal.penalty import Penalty
 from svmdsl.risk.methods.systems import Hessian, Solver
@@ -130,19 +131,23 @@ def _solver(
     """Return division by the Hessian of a model plus these parts."""
     from svmdsl.risk.methods.proximal import loops
 
-    (height, width), gram = matrix.shape, None
+    height, width = matrix.shape
     rows = matrix.toarray() if matrix.nnz > DENSE * height * width else matrix.tocsr()
-    if width**3 / 3 > MOST_WORK / 2 or width > 1.5 * height + 100:
+    is_formed = width**3 / 3 <= MOST_WORK / 2 and width <= 1.5 * height + 100
+    if not is_formed:
         parts[Cost(Hinge(0, 0), Design.of(rows), s)] = Curvature(s)
-    elif sparse.issparse(rows):
+    hessian = Hessian(Risk(tuple(parts), diagonal, 0 * diagonal), list(parts.values()))
+    if not is_formed:
+        is_cheap = min(hessian.work) <= MOST_WORK
+        return hessian.factorised(0 * diagonal) if is_cheap else hessian.iterative(0 * diagonal, by)
+    if sparse.issparse(rows):
         gram = loops.upper_gram(*_arrays(rows), s, width)
     else:
         gram = rows.T @ (rows if np.all(s == 1) else rows * s[:, None])
-    hessian = Hessian(Risk(tuple(parts), diagonal, 0 * diagonal), list(parts.values()))
-    hessian.formed = gram
-    if min(hessian.work) <= MOST_WORK:
-        return hessian.factorised(0 * diagonal)
-    return hessian.iterative(0 * diagonal, by)
+    for part in hessian.parts:
+        gram += part.gram()
+    divide = factorised(gram, hessian.diagonal)
+    return Solver(divide, divide)
 
 
 def _arrays(matrix: sparse.sparray) -> tuple[Array, Array, Array]:
