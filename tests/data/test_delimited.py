@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from svmdsl.data import read
 from svmdsl.errors import SvmError
 
 CLEAN = "a,b,y\n1.5,-2,no\n0.25,1200,yes\n3,4.5,no\n-1,0,yes\n"
@@ -95,6 +96,13 @@ REFUSED = {
     "long header": ("a,b,c,y\n" + BODY, "line 1 has 4 fields, but the other rows have 3"),
     "short row": (CLEAN.replace("3,4.5", "3"), "line 4 has 2 fields"),
     "late short row": (LONG + "1,no\n", "line 402 has 2 fields"),
+    "long last row": (CLEAN + "1,2,no,3\n", "line 6 has 4 fields"),
+    "footnote that the separator splits": (CLEAN + "Source: Li, 2020\n", "line 6 has 2 fields"),
+    "footnote as wide as the table": (
+        "a,y\n1,0\n2,1\nSource: Li, 2020\n",
+        "row 3 has 'Source: Li'",
+    ),
+    "footnote under spaces": ("c y\nu no\nu yes\nv no\nSource: us\n", "row 4 has 'Source:'"),
     "late long row": (LONG + "1,2,3,no\n", "line 402 has 4 fields"),
     "open quote": (LONG + '1,2,"no\n1,2,no\n', "quotation mark"),
     "numbers for names": ("0,1,2\n0.5,1.5,0\n2.5,3.5,1\n", "--header"),
@@ -126,6 +134,23 @@ REFUSED = {
 def test_a_doubtful_file_is_refused_with_the_cause(load, save, text, message):
     with pytest.raises(SvmError, match=message):
         load(save(text))
+
+
+@pytest.mark.parametrize("title", ["", "Trial 4\n", "Run of May 3, 2020\n"])
+@pytest.mark.parametrize("footnote", ["", "Source: Li, 2020\n", "By Li, 2020\nIn cm, rounded\n"])
+@pytest.mark.parametrize("header", ["", "a;b;y\n"])
+@pytest.mark.parametrize("marks", [";.", ";,", "\t.", "|."])
+def test_a_title_or_a_footnote_does_not_choose_a_tiny_tables_separator(
+    save, title, footnote, header, marks
+):
+    table = f"{header}1.5;2;0\n".translate(str.maketrans(";.", marks))
+    columns = read(save(title + table + footnote)).content.columns
+    assert [each.values.tolist() for each in columns] == [[1.5], [2], [0]]
+
+
+def test_one_column_whose_cells_hold_separators(save):
+    (column,) = read(save('y\n"a; b"\nc d\n"a; b"\nc d\n')).content.columns
+    assert column.values.tolist() == ["a; b", "c d"] * 2
 
 
 def test_what_is_left_out_is_said(load, save):

@@ -17,7 +17,7 @@ from svmdsl.errors import SvmError
 from svmdsl.wording import count, quoted
 
 _SUMMARY = re.compile(
-    r"((grand |sub-?)?totals?|sum|mean|average|avg|median)(:| \(.*\))?", re.IGNORECASE
+    r"(?i)((grand |sub-?)?totals?|sum|mean|average|avg|median)(:| \(.*\))?|(source|note)s?:.*"
 )
 _BARE_RETURN = re.compile(rb"\r(?!\n)")
 _LAST_ROWS = 5
@@ -137,7 +137,8 @@ def _empty_rows(columns: Sequence[Column]) -> np.ndarray:
 
 
 def _refuse_summary_row(columns: Sequence[Column], rows: np.ndarray, name: str) -> None:
-    """Refuse a row that is called a total or a mean, or that adds up the rows above it.
+    """Refuse a row that is called a total or a mean, or that adds up the rows above it, or that is a
+    footnote with as many cells as the table.
 
     A word that other rows have too is a category. So is `average` outside the first column, or
     where other words such as `good` and `poor` repeat.
@@ -145,15 +146,15 @@ def _refuse_summary_row(columns: Sequence[Column], rows: np.ndarray, name: str) 
     sign = "the last row adds up the rows above it" if _last_row_adds_up(columns) else None
     for column in columns:
         cells, leading = column.values, column is columns[0]
-        for k in range(1, len(rows))[-_LAST_ROWS if leading else -1 :]:
+        for k in range(len(rows))[-_LAST_ROWS if leading else -1 :]:
             if _SUMMARY.fullmatch(word := str(cells[k])) and np.count_nonzero(cells == word) == 1:
                 above = [cell for cell in cells[:k] if cell and cell.isalpha()]
-                if "total" in word.casefold() or (leading and len(set(above)) == len(above)):
+                is_summary = "total" in word.casefold() or leading and len({*above}) == len(above)
+                if (k > 0 and is_summary) or (leading and ":" in word):
                     sign = f"row {rows[k]} has {quoted(word)} in {column.title}"
     if sign:
-        raise SvmError(
-            f"{name}: {sign}, so it is a summary, not an example", help="delete that row"
-        )
+        message = f"{name}: {sign}, so it is a summary or a note, not an example"
+        raise SvmError(message, help="delete that row")
 
 
 def _last_row_adds_up(columns: Sequence[Column]) -> bool:

@@ -19,6 +19,11 @@ _SEPARATORS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=([\t;,|:~^ ])"?[;,]*\n?', re.IGNORECASE)
 _COMMENT = re.compile(r"#+(\s*$| +[^\s;,|])")
 _IN_QUOTES = re.compile(rf'(?<![^\t;,| \n])(("[^"]*")+|{QUOTED})')
+_QUOTED_CELL = "quoted"
+_PROSE = re.compile(r"[^\W\d]{2}[:;,]? +[^\W\d]{2}")
+_TIGHT = re.compile(r"\t|[;,|]\S")
+"""A separator with no space after it, which is therefore no punctuation."""
+_TWO_NUMBERS = re.compile(r"\d[;,|]? +[-+.]?\d")
 _WORD = re.compile(r"[^\W\d]{2}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?")
 _ORANGE_TYPES = {"d", "c", "s", "discrete", "continuous", "string", "time"}
@@ -58,7 +63,8 @@ class Layout:
         titles, table = rows[:start], rows[start:]
         while len(table) > 1 and self._is_footnote(table[-1]):
             table.pop()
-        self._check_widths(table[:-1] or table)  # The head may end within the last row.
+        is_cut = table[1:] and len(table[-1].cells) < self.width  # The head may end within a row.
+        self._check_widths(table[:-1] if is_cut else table)
         self.decimal = _decimal_mark(cell for row in table for cell in row.cells)
         if header is not False and (found := self._odd_header(titles, table)):
             titles = [title for title in titles if title.line < found.line]
@@ -217,20 +223,31 @@ def requoted(line: str, separator: str) -> str:
 
 
 def _separator(head: Sequence[str]) -> str:
-    """Find the separator. It is a mark that occurs equally often in at least half of the last
-    lines, which are clear of any title. Of several, it is the one that leaves the most digits in
-    whole numeric cells, as a semicolon does beside decimal commas."""
-    text = _IN_QUOTES.sub("word", "".join(line for line in head if not _COMMENT.match(line)))
-    lines, scores = [line for line in text.split("\n") if line.strip()][-20:], {}
+    """Find the separator. It is a mark that occurs equally often in at least half of the last rows.
+    Of several, it is the one that leaves the most digits in whole numeric cells, as a semicolon
+    does beside decimal commas."""
+    lines, scores = _last_rows(head), {}
     for mark in _SEPARATORS:
         rows = [line.split(mark) for line in lines if mark in line]
         if rows and 2 * max(Counter(map(len, rows)).values()) >= len(lines):
             digits = sum(len(cell) for row in rows[-5:] for cell in row[:50] if _is_number(cell))
             scores[mark] = digits, len(rows)
     found, body = max(scores, key=scores.__getitem__, default=BLANKS), lines[1:] or lines
-    if found == "," and all(map(_has_only_decimal_commas, body)):
+    if found == BLANKS and 3 * body.count(_QUOTED_CELL) >= len(body):
+        return "\t"  # Many lines are one quoted cell, so there is one column.
+    if found == "," and "," in "".join(body) and all(map(_has_only_decimal_commas, body)):
         return BLANKS
     return BLANKS if found == "\t" and _spaces_separate_too(body) else found
+
+
+def _last_rows(head: Sequence[str]) -> list[str]:
+    """Give the last lines, with one word in place of each quoted cell. Where enough of them are
+    plainly rows, titles and footnotes are left out, since their punctuation separates nothing."""
+    text = _IN_QUOTES.sub(_QUOTED_CELL, "".join(e for e in head if not _COMMENT.match(e)))
+    lines = [line for line in text.split("\n") if line.strip()][-20:]
+    rows = [line for line in lines if _TIGHT.search(line) or not _PROSE.search(line)]
+    plain = [line for line in rows if _TIGHT.search(line) or _TWO_NUMBERS.search(line)]
+    return rows if 4 * len(plain) >= len(lines) else lines
 
 
 def _spaces_separate_too(lines: Sequence[str]) -> bool:
