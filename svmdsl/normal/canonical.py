@@ -212,8 +212,25 @@ class _Writer:
     def _entered(self, at: tuple[Ix, ...], tests: Guards, scope: _Scope) -> tuple[_Scope, str]:
         """Return the scope inside these indices, and a text for their axes and their filter."""
         scope, axes = (*scope, *(each.name for each in at)), [self._axis(e.axis) for e in at]
-        texts = sorted({self._node(each, scope) for each in tests})
-        return scope, f"for({', '.join(axes)}) if({', '.join(texts)})"
+        return scope, f"for({', '.join(axes)}) if({', '.join(self._tests(tests, scope))})"
+
+    def _tests(self, tests: Guards, scope: _Scope) -> list[str]:
+        """Write conditions that must all hold, split at each `and` and sorted. A comparison is
+        written as that of a difference with 0."""
+        texts: set[str] = set()
+        for test in tests:
+            match test:
+                case t.Name() | t.Apply() if test.symbol.body and not test.axes:
+                    texts.update(self._tests((trees.definition(test),), scope))
+                case t.Logical("and", left, right) if not test.axes:
+                    texts.update(self._tests((left, right), scope))
+                case t.Compare(operator, left, right) if not (left.axes or right.axes):
+                    gap = self.sum(self._known.expand(trees.join("-", left, right)), scope)
+                    text = _text(gap, -1 if "<" in operator else 1, operator in ("==", "!="))
+                    texts.add(f"({text} {operator.replace('<', '>')} 0)")
+                case _:
+                    texts.add(self._node(test, scope))
+        return sorted(texts)
 
     def _axis(self, axis: t.Axis | None) -> str:
         if isinstance(axis, t.Length):
@@ -303,9 +320,10 @@ class _Writer:
         found = application(node) if isinstance(node, t.Call | t.Reduce) else None
         atom = found.atom if found else None
         for child in children(node):
-            is_base = child is getattr(node, "base", None)
-            if is_base or not isinstance(child, t.Expr) or is_condition(child):
+            if not isinstance(child, t.Expr) or child is getattr(node, "base", None):
                 own.append(self._node(child, scope))
+            elif is_condition(child):
+                own.append(" and ".join(self._tests((child,), scope)))
             else:
                 own.append(self._array(child, scope, atom in (ABS, NORM) and not own[1:]))
         own = sorted(own) if isinstance(node, t.Call) and node.function in ("min", "max") else own

@@ -13,7 +13,7 @@ from svmdsl.kernels import with_kernel
 from svmdsl.normal.canonical import canonical
 from tests.compiler.plain import Plain
 from tests.compiler.random_models import Writer, random_values
-from tests.diagnostics.models import SOFT
+from tests.diagnostics.models import SOFT, changed
 from tests.respelling import recipe, respellings
 
 CHANGES = [
@@ -80,6 +80,49 @@ def test_spellings_are_one(seed):
     assert {described(each) for each in others} == {described(first)} != {None}, texts
     assert recipe(seed + 1) != recipe(seed)
     assert described(respellings(seed + 1, 1)[0]) != described(first)
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "for i in n if {}",
+        "for i in n\n w @ w <= sum(1 for i in n if {})",
+        "for i in n\n t[i] <= (1 if {} else 2) for i in n",
+    ],
+)
+def test_a_condition_may_be_reworded(place):
+    alike = [
+        ("i > 1", "1 < i", "i - 1 > 0", "late(i)"),
+        ("i >= 1", "1 <= i"),
+        ("i < 1", "1 > i"),
+        ("y[i] == 1", "1 == y[i]"),
+        ("y[i] != 1", "1 != y[i]"),
+        ("1 < i <= 5 and y[i] > 0", "0 < y[i] and 5 >= i and late(i)"),
+        ("i > 1 and (i < 5 or y[i] > 0)", "(5 > i or 0 < y[i]) and 1 < i"),
+        ("i > 1 and i < 5 or y[i] > 0",),
+    ]
+    text = SOFT.replace("for i in n", place).replace("var b", "var b\nlet late(j) = j > 1")
+    found = [{described(text.replace("{}", test)) for test in group} for group in alike]
+    assert [len(each) for each in found] == [1] * len(alike)
+    assert len(set().union(*found) - {None}) == len(alike)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ("t[n]", "xi[n]", "(t)", "(xi)", "t[i]", "xi[i]"),
+        ("y[i]", "y[j]", "X[i]", "X[j]", "t[i]", "t[j]", "for i", "for j"),
+        ("1/2 * norm(w)^2 + C * sum(t)", "sum(t) * C + w @ w / 2"),
+        ("t[n] >= 0", "t[n]", "subject to", "subject to\n t >= 0"),
+        ("t[n] >= 0", "t[n]", "for i in n", "for i in n\n 0 <= t[i] for i in n"),
+        ("var b", "var b\nlet f = X @ w + b", "(w @ X[i] + b)", "f[i]"),
+        ("y[i] * (w @ X[i] + b) >= 1 - t[i]  for i in n", "y * (X @ w + b) + t >= 1"),
+        ("norm(w)^2", "sum(w[j]^2 for j in d)"),
+        ("var t[n] >= 0", "", "sum(t)", "sum(max(0, 1 - y * (X @ w + b)))", "subject to\n", "#"),
+    ],
+)
+def test_what_the_docs_say_makes_no_difference(changes):
+    assert described(changed(*changes)) == described(SOFT) is not None
 
 
 def test_no_change_of_meaning_is_missed():
