@@ -41,9 +41,8 @@ class Dual:
     @cached_property
     def reduced(self) -> Array:
         """The reduced cost of each column."""
-        return self.flat.objective.gradient(sum(self.shifts, self.x)) - self.flat.matrix.tdot(
-            self.y
-        )
+        gradient = self.flat.objective.gradient(sum(self.shifts, self.x))
+        return gradient - self.flat.matrix.tdot(self.y)
 
     @cached_property
     def size(self) -> Array:

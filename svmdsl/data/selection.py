@@ -84,9 +84,9 @@ class Selection:
     def has(self, wanted: Wanted) -> bool:
         if wanted is self.request.matrix:
             return self.width > 0
-        return (
-            self.label is not None if wanted is self.request.label else wanted.name in self.further
-        )
+        if wanted is self.request.label:
+            return self.label is not None
+        return wanted.name in self.further
 
     def place(self, column: Column, marked: np.ndarray) -> str:
         """Name the first marked cell of a column, for a message."""

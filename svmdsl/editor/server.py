@@ -101,8 +101,10 @@ def _takes_markdown(capability: str) -> bool:
 def _code_actions(document: Document, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
     """Offer the fixes for the mistakes on the lines that are asked about."""
     kind, asked, uri = lsp.CodeActionKind.QuickFix, params.range, params.text_document.uri
+    if params.context.only and kind not in params.context.only:
+        return []
     actions = []
-    for each in document.analysis.diagnostics if kind in (params.context.only or [kind]) else ():
+    for each in document.analysis.diagnostics:
         shown, edits = _shown(document, each), [*map(document.positions.edit, each.edits)]
         first, last = shown.range.start.line, shown.range.end.line
         if edits and first <= asked.end.line and asked.start.line <= last:

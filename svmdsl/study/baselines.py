@@ -29,7 +29,6 @@ NEIGHBOURS = 5
 _BATCH = 4096
 """The number of rows to predict at a time, so that Ctrl-C is noticed."""
 
-
 BASELINES = ("svc", "knn", "majority")
 
 
@@ -88,9 +87,8 @@ class BaselineTrial(Trial):
         started = time.perf_counter()
         try:
             estimator.fit(points, labels)
-            if needs_probabilities(self.options.metrics) and not hasattr(
-                estimator, "predict_proba"
-            ):
+            has_probabilities = hasattr(estimator, "predict_proba")
+            if needs_probabilities(self.options.metrics) and not has_probabilities:
                 from sklearn.calibration import CalibratedClassifierCV
                 from sklearn.model_selection import PredefinedSplit
 

@@ -47,10 +47,9 @@ class Ranking:
     def ranks(self) -> dict[str, dict[str, float]]:
         """Each method's rank on each data set, from 1 for the best. Tied methods share the mean of
         their places."""
-        ranks = zip(
-            self.complete, scipy.stats.rankdata(-self._merits, axis=1).tolist(), strict=True
-        )
-        return {name: dict(zip(self.methods, row, strict=True)) for name, row in ranks}
+        ranks = scipy.stats.rankdata(-self._merits, axis=1).tolist()
+        rows = (dict(zip(self.methods, row, strict=True)) for row in ranks)
+        return dict(zip(self.complete, rows, strict=True))
 
     @cached_property
     def mean_ranks(self) -> dict[str, float]:

@@ -77,13 +77,9 @@ class Run:
 
     @property
     def status(self) -> str:
-        return (
-            "baseline"
-            if self.baseline
-            else "refused"
-            if self.result.refused
-            else self.result.status
-        )
+        if self.baseline:
+            return "baseline"
+        return "refused" if self.result.refused else self.result.status
 
     @property
     def task(self) -> tree.Task | None:

@@ -94,7 +94,10 @@ class Study:
         found = []
         for runs in self.datasets.values():
             fitted = [run for run in runs if run.result.solved]
-            found += fitted if len(runs) == 1 else self.leaders(fitted)[:1] if self.cv else []
+            if len(runs) == 1:
+                found += fitted
+            elif self.cv:
+                found += self.leaders(fitted)[:1]
         return tuple(found)
 
     @property

@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import scipy.linalg
+import scipy.optimize  # Its modules must load before a test takes `lstsq` away.
 from pytest import approx
 from scipy import sparse
 
@@ -65,18 +65,22 @@ def test_mending_gives_no_bound_above_the_optimum(curved):
 
 
 def test_no_large_system_is_started_once_the_time_is_up(monkeypatch):
+    """All the systems together must be far less than the 0.8 s by which a solve may overrun."""
     problem, claim, _ = planted(0, 1, size=6000)
-    factorise = systems.factorise
+    factorise, entries = systems.factorise, []
 
     def only_small(system, *rest):
         assert system.nnz <= 3 * systems.CHEAP / systems.ENTRY  # a millisecond's work
+        entries.append(system.nnz)
         return factorise(system, *rest)
 
     monkeypatch.setattr(systems, "factorise", only_small)
     monkeypatch.setattr("scipy.optimize.nnls", None)
     monkeypatch.delattr(scipy.linalg, "lstsq")
     assert certify.prove_optimal(problem, claim, Deadline(0)).status == "unsolved"
+    assert not entries
     assert certify.prove_infeasible(problem, claim.duals, Deadline(0)) is None
+    assert sum(entries) * systems.ENTRY / systems.RATE < 0.01
 
 
 def test_a_large_sparse_hessian_is_never_made_dense():
