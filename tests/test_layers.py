@@ -11,7 +11,8 @@ ROOT = Path(__file__).resolve().parents[1]
 TABLE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 PACKAGES = TABLE.partition("## Packages")[2].partition("\n## ")[0]
 LAYERS = dict(re.findall(r"^\| `(\w+)` \|[^|]*\|([^|]*)\|$", PACKAGES, re.M))
-ANYWHERE = {"errors", "files", "flags", "options", "progress", "shifted", "views", "wording"}
+ANYWHERE = {"child", "errors", "files", "flags", "interrupts", "options", "progress", "shifted"}
+ANYWHERE |= {"views", "wording"}
 
 
 def imported(name):

@@ -6,7 +6,8 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 
-from svmdsl.backends import base, interrupts, pyomo_profiles
+from svmdsl import interrupts
+from svmdsl.backends import base, pyomo_profiles
 from svmdsl.backends.arrays import ArraySolver, StandardForm
 from svmdsl.backends.base import LP, MILP, MIQP, MISOCP, NLP, QP, SDP, SOCP, Backend, Settings
 from svmdsl.backends.branch import Branch

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.backends import child, interrupts
+from svmdsl import child, interrupts
 from svmdsl.backends.base import Backend, Settings
 from svmdsl.backends.options import Options, read_options
 from svmdsl.backends.screening import INFINITY, bad_number, dual_sizes, plain_answer
@@ -122,7 +122,7 @@ class External(Backend, ABC):
             with interrupts.held():
                 return job()
         try:
-            return child.call(job, deadline.extended(GRACE), settings.verbose)
+            return child.call(job, deadline.at + GRACE, settings.verbose)
         except TimeoutError:
             return Answer("unsolved", reason=self._why_stopped("time limit"))
         except child.Died as death:

@@ -10,7 +10,7 @@ from functools import cache, partial
 from shutil import which
 from typing import Any
 
-from svmdsl.backends import child
+from svmdsl import child
 from svmdsl.backends.base import MILP, NLP
 from svmdsl.backends.external import SMALLEST, Claim, External, Request
 from svmdsl.backends.highs import Highs

@@ -14,8 +14,8 @@ from functools import partial
 
 import numpy as np
 
-from svmdsl import progress
-from svmdsl.backends import Settings, child
+from svmdsl import child, progress
+from svmdsl.backends import Settings
 from svmdsl.backends.external import GRACE
 from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
@@ -67,7 +67,7 @@ def solve(
         child.call(Clock)  # Starting an interpreter, and importing this package, is not timed.
     started, deadline = time.perf_counter(), Deadline.after(settings.time_limit)
     try:
-        return child.call(job, deadline.extended(GRACE), settings.verbose)
+        return child.call(job, deadline.at + GRACE, settings.verbose)
     except TimeoutError:
         reason = "the time limit was reached"
     except child.Died:

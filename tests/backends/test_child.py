@@ -17,8 +17,8 @@ from joblib import Parallel, delayed
 from pytest import approx
 
 import svmdsl
-from svmdsl import progress
-from svmdsl.backends import Settings, available, child, find
+from svmdsl import child, progress
+from svmdsl.backends import Settings, available, find
 from svmdsl.backends.clarabel import Clarabel
 from svmdsl.errors import SvmError
 from svmdsl.problem import Feature
@@ -29,7 +29,8 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc
 
 ENDLESS = """
 import sys
-from svmdsl.backends import Settings, child, find
+from svmdsl import child
+from svmdsl.backends import Settings, find
 from tests.backends import problems
 
 child.can_fork = lambda: {forks}
@@ -141,7 +142,7 @@ def test_only_a_process_with_one_thread_is_forked():
     code = """
 import os, threading
 from concurrent.futures import ThreadPoolExecutor
-from svmdsl.backends import child
+from svmdsl import child
 
 os.register_at_fork(before=lambda: print("fork with", threading.active_count(), flush=True))
 assert child.call(os.getppid) == os.getpid()
@@ -182,7 +183,7 @@ def what_the_input_holds():
 
 def test_without_fork_no_thread_waits_on_standard_input(no_fork):
     """On Windows, that would hang the loading of SciPy's libraries."""
-    assert child.call(what_the_input_holds, Deadline.after(60)) == ("", True)
+    assert child.call(what_the_input_holds, Deadline.after(60).at) == ("", True)
 
 
 def on_the_main_thread():
@@ -210,7 +211,7 @@ def test_without_fork_an_interpreter_is_kept_until_a_job_overruns(no_fork):
     first = child.call(os.getpid)
     assert child.call(os.getpid) == first != os.getpid()
     with pytest.raises(TimeoutError):
-        child.call(partial(time.sleep, 600), Deadline.after(0.05))
+        child.call(partial(time.sleep, 600), Deadline.after(0.05).at)
     assert not running(first) and child.call(os.getpid) != first
 
 
@@ -271,7 +272,7 @@ def test_from_several_threads_at_once(capfd):
 FORKED_BY_THE_CALLER = """
 import os, threading, time
 import highspy
-from svmdsl.backends import child
+from svmdsl import child
 
 highs = highspy.Highs()
 highs.silent()

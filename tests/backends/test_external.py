@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from svmdsl.backends import Settings, available, child
+from svmdsl import child
+from svmdsl.backends import Settings, available
 from svmdsl.errors import SvmError
 from svmdsl.problem import Dense, Expression, Feature, features, flatten
 from tests.backends.problems import (

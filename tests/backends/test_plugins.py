@@ -11,8 +11,7 @@ import pytest
 from pytest import approx
 
 import svmdsl
-from svmdsl import backends
-from svmdsl.backends import child
+from svmdsl import backends, child
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "svmdsl-osqp"
 

@@ -16,7 +16,7 @@ LONG_JOB = """
 import sys
 from functools import partial
 from svmdsl import progress
-from svmdsl.backends import child
+from svmdsl import child
 from svmdsl.cli import waiting
 
 waiting.DELAY, waiting.INTERVAL = 0, 0.001

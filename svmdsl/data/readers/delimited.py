@@ -137,8 +137,8 @@ def _empty_rows(columns: Sequence[Column]) -> np.ndarray:
 
 
 def _refuse_summary_row(columns: Sequence[Column], rows: np.ndarray, name: str) -> None:
-    """Refuse a row that is called a total or a mean, or that adds up the rows above it, or that is a
-    footnote with as many cells as the table.
+    """Refuse a row that is called a total or a mean, or that adds up the rows above it, or that is
+    a footnote with as many cells as the table.
 
     A word that other rows have too is a category. So is `average` outside the first column, or
     where other words such as `good` and `poor` repeat.

@@ -4,50 +4,30 @@ One wrong byte in a file can make that reader end its process, so it gets a proc
 """
 
 import math
-import os
-import pickle
-import subprocess
-import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from scipy.sparse import issparse
 
+from svmdsl import child
 from svmdsl.data.guards import check_packing, check_values
 from svmdsl.data.loaded import Loaded, left_out
 from svmdsl.data.readers.file import DataFile
 from svmdsl.errors import SvmError
 
-_CHILD = f"import {__name__} as matlab; matlab.serve()"
 _COMPRESSED = 15
 _PLAIN = "in MATLAB, save numbers, or text as cellstr(y); write a table with writetable"
 
 
 def read_matlab(file: DataFile) -> Loaded:
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     with file.binary("MATLAB") as stream:
         if (header := stream.read(128)).startswith(b"MATLAB"):
             _check_unpacking(stream, "little" if header.endswith(b"IM") else "big", file.name)
-        command = [sys.executable, "-P", "-c", _CHILD, str(file.path), file.name]
-        child = subprocess.run(command, input=b"", capture_output=True, env=env, check=True)
-    answer = pickle.loads(child.stdout)  # written by `serve`, and never by the file
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
-
-
-def serve() -> None:
-    """In the child, send back what was read, or why it could not be. Any other failure ends the
-    child, and is reported as a damaged file."""
-    answer: Loaded | Exception
-    try:
-        answer = _load(*sys.argv[1:])
-    except (SvmError, MemoryError) as error:
-        answer = error
-    pickle.dump(answer, sys.stdout.buffer, protocol=5)
+        return child.call(partial(_load, str(file.path), file.name))
 
 
 def _check_unpacking(stream: BinaryIO, order: Literal["little", "big"], name: str) -> None:

@@ -2,7 +2,7 @@
 
 Solvers hold the interpreter's lock, ignore signals and read no clock while they factorise, so only
 killing a process is sure. The child also keeps their printing, their thread pools and their
-crashes out of the caller's process.
+crashes out of the caller's process, as it does those of SciPy's reader of .mat files.
 
 The child is a fresh interpreter, which is kept for the next job. Starting one takes longer than
 most solves do, so a process on Linux that has only one thread forks instead, in milliseconds. With
@@ -25,6 +25,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -32,9 +33,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from svmdsl import progress
-from svmdsl.backends import interrupts
-from svmdsl.problem.deadline import NEVER, Deadline
+from svmdsl import interrupts, progress
 
 T = TypeVar("T")
 
@@ -58,9 +57,9 @@ def can_fork() -> bool:
     return sys.platform == "linux" and len(sys._current_frames()) == 1
 
 
-def call(job: Callable[[], T], deadline: Deadline = NEVER, verbose: bool = False) -> T:
+def call(job: Callable[[], T], until: float = float("inf"), verbose: bool = False) -> T:
     """Run the job in a child process, and return its result or raise its error. Raise
-    `TimeoutError` at the deadline.
+    `TimeoutError` when the monotonic clock reaches `until`.
 
     The job is never left running. Its reports of progress are passed on, and with `verbose`, so is
     what it prints.
@@ -83,11 +82,12 @@ def call(job: Callable[[], T], deadline: Deadline = NEVER, verbose: bool = False
                 deliver_signals()
                 if verbose and sys.stderr is not None:
                     print(printed.read(), end="", file=sys.stderr, flush=True)
-                if not done and deadline.passed:
+                if not done and time.monotonic() >= until:
                     raise TimeoutError
         if not (folder / "result").exists():
             raise Died
-        result, error = pickle.loads((folder / "result").read_bytes())
+        with open(folder / "result", "rb") as file:
+            result, error = pickle.load(file)
     if error is not None:
         raise error
     return result
@@ -264,7 +264,8 @@ def _work(job: Callable[[], Any], folder: Path) -> None:
     sys.stdout.flush()
     ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)
     _print_to(os.devnull)  # Windows deletes no file that is open.
-    (folder / "part").write_bytes(pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL))
+    with open(folder / "part", "wb") as file:
+        pickle.dump(outcome, file, pickle.HIGHEST_PROTOCOL)
     (folder / "part").rename(folder / "result")
 
 
