@@ -32,6 +32,11 @@ class Cost:
         """The number of scores, without those of any function inside the loss, which come last."""
         return len(self.loss.links if isinstance(self.loss, Composed) else self.offset)
 
+    @cached_property
+    def examples(self) -> int:
+        """The number of terms in the loss, each of which has one score or several."""
+        return self.loss.examples(len(self.offset))
+
     def scores(self, image: Array) -> Array:
         """Return the scores at the point that has this image: see `Risk.image`."""
         scores = self.design.dot(image)
@@ -45,17 +50,13 @@ class Cost:
     def sample(self, fewest: int = 1, run: int = sys.maxsize) -> tuple[Array, Cost]:
         """Return the numbers of a sample's scores, and their cost, weighted to stand for all. It
         has one example in each `run`, or more if that would leave under the `fewest`."""
-
-        def choose(total: int) -> Array:
-            """Choose one in each run of rows, so that rows in any order are sampled evenly."""
-            length = max(min(total // fewest, run), 1)
-            firsts = np.arange(0, total, length)
-            within = np.random.default_rng(0).integers(length, size=len(firsts))
-            return np.minimum(firsts + within, total - 1)
-
-        size = len(self.offset)
-        if min(size // fewest, run) < 2 or len(rows := self.loss.sample(choose, size)) == size:
+        size, total = len(self.offset), self.examples
+        if (length := min(total // fewest, run)) < 2:
             return np.arange(size), self
+        # One example is drawn from each run, so that rows in any order are sampled evenly.
+        firsts = np.arange(0, total, length)
+        within = np.random.default_rng(0).integers(length, size=len(firsts))
+        rows = self.loss.scores_of(np.minimum(firsts + within, total - 1), size)
         part = self.take(rows)
         return rows, replace(part, loss=part.loss.scaled(size / len(rows)))
 

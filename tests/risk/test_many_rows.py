@@ -240,3 +240,24 @@ def test_a_long_sum_of_squares_beside_a_hinge():
     cost = cp.sum_squares(X[own] @ u + a) / 2 + cp.sum(cp.pos(1 + X[~own] @ u + a))
     right = cp.Problem(cp.Minimize(ridge(u) / 10 + cost)).solve("CLARABEL")
     assert (result.solver, result.stages[0].objective) == ("newton", approx(right, rel=1e-6))
+
+
+ONE_TERM = {
+    "max(abs(e))": lambda e, w: cp.norm_inf(e),
+    "norm(e) + norm(w, 1)": lambda e, w: cp.norm(e) + cp.norm1(w),
+    "norm(e) + sum(max(0, abs(e) - 1))": lambda e, w: cp.norm(e) + cp.sum(cp.pos(cp.abs(e) - 1)),
+    "log(sum(exp(e))) + mean(e^2)": lambda e, w: cp.log_sum_exp(e) + cp.mean(cp.square(e)),
+}
+
+
+@pytest.mark.parametrize("solver", ["auto", "newton"])
+@pytest.mark.parametrize("objective", ONE_TERM)
+def test_one_term_over_many_rows_is_not_sampled(objective, solver):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4000, 2))
+    y = X @ [1, -2] + random.normal(size=4000)
+    text = f"data X[n, d]\ndata y[n]\nvar w[d]\nvar b\nlet e = X @ w + b - y\nminimize {objective}"
+    result = svmdsl.parse(text).solve({"X": X, "y": y}, solver=solver)
+    w, b = cp.Variable(2), cp.Variable()
+    right = cp.Problem(cp.Minimize(ONE_TERM[objective](X @ w + b - y, w))).solve(cp.CLARABEL)
+    assert (result.status, result.objective) == ("optimal", approx(right, rel=1e-6))

@@ -1,12 +1,8 @@
-"""The interface that the methods and the gap use for a loss. A penalty is a loss of the weights.
-
-Where a loss is a function of groups of scores, its `owners` give the group of each score.
-"""
+"""The interface that the methods and the gap use for a loss. A penalty is a loss of the weights."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -99,10 +95,14 @@ class Loss(ABC):
         """Return each score's violation of the hard constraint, or None if the loss is not one."""
         return None
 
-    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
-        """Return the numbers of the scores in a sample of the examples. `choose(n)` samples n
-        examples, and all the scores of an example stay together."""
-        return choose(size)
+    def examples(self, size: int) -> int:
+        """Return the number of terms in the loss, if it has `size` scores. A sample takes all the
+        scores of a term or none."""
+        return size
+
+    def scores_of(self, examples: Array, size: int) -> Array:
+        """Return the numbers of the scores in these terms, where there are `size` in all."""
+        return examples
 
     def kink_distance(self, v: Array, step: Step) -> Array:
         """Return how far each score can move from v with no change in any slope of the envelope."""
@@ -128,6 +128,19 @@ class Loss(ABC):
         """Return how far each score lies past the edge at which the loss begins to have a slope, or
         None for a loss that has a slope nearly everywhere."""
         return None
+
+
+class Grouped(Loss):
+    """A loss with a term for each group of scores."""
+
+    owners: Array
+    """The group of each score. Every group has a score."""
+
+    def examples(self, size: int) -> int:
+        return int(self.owners.max(initial=-1)) + 1
+
+    def scores_of(self, examples: Array, size: int) -> Array:
+        return members(self.owners, examples)
 
 
 def at(values: Array | float, rows: Array) -> Array | float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -117,8 +116,11 @@ class Composed(Loss):
         own = rows[rows < self._count]
         return np.concatenate([own, self._count + members(self._owners(size), self.links[own])])
 
-    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
-        return self.completed(choose(self._count), size)
+    def examples(self, size: int) -> int:
+        return self._count
+
+    def scores_of(self, examples: Array, size: int) -> Array:
+        return self.completed(examples, size)
 
     def kink_distance(self, v: Array, step: Step) -> Array:
         own = self.outer.kink_distance(self.arguments(v), step)

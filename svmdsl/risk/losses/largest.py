@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.risk.losses.base import Curvature, Loss, Step, members, renumbered
+from svmdsl.risk.losses.base import Curvature, Grouped, Step, renumbered
 from svmdsl.risk.losses.hinge import Hinge
 
 
 @dataclass(frozen=True, eq=False)
-class Largest(Loss):
+class Largest(Grouped):
     """A `Hinge` of each group's largest score. Its slopes must not be negative.
 
     The multipliers of a group are 0 or more, and their sum is the hinge's multiplier. So with both
@@ -23,7 +22,6 @@ class Largest(Loss):
 
     outer: Hinge
     owners: Array
-    """The group of each score. Every group has a score."""
 
     is_kinked = True
 
@@ -106,9 +104,6 @@ class Largest(Loss):
 
     def scaled(self, factor: float) -> Largest:
         return replace(self, outer=self.outer.scaled(factor))
-
-    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
-        return members(self.owners, choose(self._places[1][0]))
 
     def kink_distance(self, v: Array, step: Step) -> Array:
         """Return how far each score can move with no change in any slope. A score that has its

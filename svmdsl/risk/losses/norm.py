@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.risk.losses.base import Curvature, Loss, Step, members, renumbered
+from svmdsl.risk.losses.base import Curvature, Grouped, Step, renumbered
 
 
 @dataclass(frozen=True, eq=False)
-class Norm(Loss):
+class Norm(Grouped):
     """The sum of each group's weight times its norm. The multipliers lie in balls."""
 
     weights: Array
     owners: Array
-    """The group of each score."""
 
     is_kinked = True
 
@@ -56,9 +54,6 @@ class Norm(Loss):
 
     def scaled(self, factor: float) -> Norm:
         return Norm(factor * self.weights, self.owners)
-
-    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
-        return members(self.owners, choose(len(self.weights)))
 
     def on_kink(self, u: Array) -> Array:
         return (self.lengths(u) < self.weights * (1 - 1e-9))[self.owners]

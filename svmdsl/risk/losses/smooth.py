@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.problem import Array
-from svmdsl.risk.losses.base import Curvature, Loss, Step, at, members, renumbered
+from svmdsl.risk.losses.base import Curvature, Grouped, Loss, Step, at, renumbered
 from svmdsl.risk.memory import Memory
 
 
@@ -94,7 +93,7 @@ class Smooth(Loss):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SmoothGroups(Smooth):
+class SmoothGroups(Smooth, Grouped):
     """A smooth atom of several scores at once, as the softmax loss is of a row's classes."""
 
     owners: Array
@@ -119,6 +118,3 @@ class SmoothGroups(Smooth):
     def take(self, rows: Array) -> SmoothGroups:
         groups, owners = renumbered(self.owners[rows])
         return SmoothGroups(self.atom, self.weights[groups], owners=owners)
-
-    def sample(self, choose: Callable[[int], Array], size: int) -> Array:
-        return members(self.owners, choose(len(self.weights)))

@@ -18,6 +18,9 @@ SPARSE_COST, NARROW_COST, CALL_COST = 100, 10, 1e6
 """In multiplications of large dense matrices: one in a product of sparse matrices, one in a product
 of narrow dense ones, and the Python around a step."""
 
+SPARSE_CALLS = 40
+"""A product of sparse matrices has as much Python around it as so many steps have."""
+
 CHUNK = 1 << 18
 """Entries of B that are formed at once, so that they stay in the cache."""
 
@@ -51,7 +54,7 @@ class Curved:
     @property
     def is_sparse(self) -> bool:
         height, width = len(self.weights), self.whole.shape[1]
-        return height * (width**2 - SPARSE_COST * self.entries**2) > 4 * CALL_COST
+        return height * (width**2 - SPARSE_COST * self.entries**2) > SPARSE_CALLS * CALL_COST
 
     @cached_property
     def _has_blocks(self) -> bool:

@@ -16,6 +16,9 @@ from svmdsl.risk.risk import Cost, Risk
 SAMPLE, LEAST_ROWS, ROWS_PER_VARIABLE = 8, 500, 10
 """A sample has one row in so many, if that leaves so many rows, and so many a variable."""
 
+LEAST_TERMS = 20
+"""A sample of a loss with several scores in each term has at least so many terms."""
+
 REACH, MOST_KEPT = 3.0, 0.4
 """A working set has the scores within so many typical movements of a kink. It is used only if that
 is no more than this share of them."""
@@ -75,7 +78,7 @@ def _quadratic(risk: Risk, x: Array, curvatures: tuple[Curvature, ...]) -> list[
 
 def sample(risk: Risk) -> Part:
     """Return the risk on a sample of the scores of each cost that has many, weighted to match."""
-    samples = [cost.sample(run=SAMPLE if is_tall(risk, cost) else 1) for cost in risk.costs]
+    samples = [cost.sample(run=SAMPLE if is_sampled(risk, cost) else 1) for cost in risk.costs]
     kept, costs = [rows for rows, _ in samples], tuple(cost for _, cost in samples)
     return Part(replace(risk, costs=costs), kept, [0 * each.offset for each in risk.costs])
 
@@ -84,6 +87,12 @@ def is_tall(risk: Risk, cost: Cost, times: int = SAMPLE) -> bool:
     """Say whether the cost has so many times the scores that would say much about the rest."""
     least = times * max(LEAST_ROWS, ROWS_PER_VARIABLE * risk.width)
     return cost.size >= least and not risk.kernel
+
+
+def is_sampled(risk: Risk, cost: Cost) -> bool:
+    """Say whether a sample can stand for the cost. None can for a few terms of many scores each,
+    such as one norm or maximum over all the rows."""
+    return is_tall(risk, cost) and cost.examples >= SAMPLE * LEAST_TERMS
 
 
 def working_set(newton: Newton, crossed: list[Array]) -> Part | None:

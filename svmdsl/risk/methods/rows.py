@@ -16,7 +16,7 @@ from svmdsl.risk.gap import Certificate, certify, falls_for_ever
 from svmdsl.risk.methods.conflicts import refuse_if_infeasible
 from svmdsl.risk.methods.job import Infeasible, Job, Minimiser, NoOptimum
 from svmdsl.risk.methods.newton import Newton
-from svmdsl.risk.methods.parts import REACH, SAMPLE, Part, is_tall, sample, working_set
+from svmdsl.risk.methods.parts import REACH, SAMPLE, Part, is_sampled, sample, working_set
 from svmdsl.risk.methods.scales import Scales
 from svmdsl.risk.risk import Iterate, Risk
 
@@ -63,7 +63,7 @@ def from_sample(method: Minimiser, risk: Risk, job: Job) -> Iterate | None:
 
 def sampling_error(risk: Risk) -> float:
     """Return the share by which a sample's scores may be off, or 0 if the rows are too few."""
-    sizes = [cost.size for cost in risk.costs if is_tall(risk, cost)]
+    sizes = [cost.size for cost in risk.costs if is_sampled(risk, cost)]
     if not risk.is_piecewise_quadratic and risk.linear[risk.weights].any():
         return 0.0  # The linear term of a softmax adds up all the rows, and cannot be sampled.
     return float(np.sqrt(risk.width * SAMPLE / max(sizes))) if sizes else 0.0
@@ -72,7 +72,7 @@ def sampling_error(risk: Risk) -> float:
 def after_sample(risk: Risk, sampled: Risk, found: Certificate) -> Iterate:
     """Return the start for all the rows that an answer for a sample of them leaves."""
     pairs, error = zip(risk.costs, found.multipliers, strict=True), sampling_error(risk)
-    multipliers = [None if is_tall(risk, cost) else u for cost, u in pairs]
+    multipliers = [None if is_sampled(risk, cost) else u for cost, u in pairs]
     return Iterate(found.x, multipliers, 1 / error, error * sampled.spread(found.scores))
 
 
