@@ -62,6 +62,7 @@ def outcome(text):
     return of_result(result)["status"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_mutants():
     names = catalog.names()

@@ -9,6 +9,7 @@ import svmdsl
 from tests.respelling import Recipe, data_for, recipe, respellings, spelt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_the_fit_and_the_dual_are_the_same(seed):
     """With few rows it takes the general road, and with more the risk form's methods."""

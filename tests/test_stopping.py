@@ -166,6 +166,7 @@ def test_a_signal_ends_a_solve_in_python(route, number, error, _):
     assert route.python().objective == approx(route.optimum)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "_", "code"), SIGNALS, ids=["SIGINT", "SIGTERM"])
 @pytest.mark.parametrize("words", [["solve"], ["compare", "--cv", "2"]], ids=" ".join)
 def test_a_signal_ends_a_command(route, words, number, _, code, capsys):

@@ -114,6 +114,7 @@ def test_convex_compositions_have_cvxpys_optimum_and_the_right_duals(seed):
     check_convex(seed)
 
 
+@pytest.mark.slow
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32))
 def test_only_convex_compositions_are_taken_as_convex(seed):

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 WATCHED = """
 import logging, os, sys, threading, time
 import scipy, svmdsl
@@ -40,6 +42,7 @@ print(len(said))
 """
 
 
+@pytest.mark.slow
 def test_a_thread_that_prints_and_logs_meanwhile_loses_nothing(tmp_path):
     command = [sys.executable, "-c", WATCHED, tmp_path / "m.mps"]
     done = subprocess.run(command, capture_output=True, text=True)

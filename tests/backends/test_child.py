@@ -152,6 +152,7 @@ with ThreadPoolExecutor(2) as pool:
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "fork with 1\n"
 
 
+@pytest.mark.slow
 @linux
 def test_a_fork_does_not_wait_for_the_threads_of_an_earlier_highs():
     code = """
@@ -197,6 +198,7 @@ def test_a_job_runs_on_the_main_thread():
         assert pool.submit(child.call, on_the_main_thread).result()
 
 
+@pytest.mark.slow
 def test_without_fork_the_time_limit_leaves_out_starting_python(no_fork, monkeypatch, tmp_path):
     """Python is made to take longer to start than the limit and its grace together."""
     child._end_idle_interpreters()
@@ -241,6 +243,7 @@ def test_without_fork_each_kind_of_cone_arrives_as_itself(no_fork, solver, text,
     assert svmdsl.parse(text).solve(solver=solver).objective == approx(optimum)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", ["loky", pytest.param("multiprocessing", marks=linux)])
 def test_inside_joblibs_workers(workers):
     """Those of `multiprocessing` are daemons, as Dask's are."""
@@ -249,6 +252,7 @@ def test_inside_joblibs_workers(workers):
         assert answer.x["x"] == approx([2, 6])
 
 
+@pytest.mark.slow
 def test_from_several_threads_before_any_solver_is_imported():
     code = (
         "import sys; from concurrent.futures import *; from svmdsl.backends import *;"

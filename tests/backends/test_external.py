@@ -163,7 +163,8 @@ def test_no_time(backend):
 
 
 @taking()
-def test_the_time_limit_stops_building_and_factorising(backend):
+def test_the_time_limit_stops_building_and_factorising(backend, monkeypatch):
+    monkeypatch.setattr("svmdsl.backends.external.GRACE", 0.1)
     answer = solve(backend, tangle(), time_limit=0.05)
     assert answer.status == "unsolved" and "time limit" in answer.reason
 

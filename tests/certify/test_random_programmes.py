@@ -71,6 +71,7 @@ def in_other_units(data, seed, spread):
     return data | changed, root**2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["auto", "clarabel"])
 @settings(max_examples=40)
 @given(seed=st.integers(0, 10**6), conic=st.booleans(), spread=st.sampled_from([0, 12]))

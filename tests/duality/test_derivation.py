@@ -45,6 +45,7 @@ def price(name, gradients):
     return f"let {name} = " + (f"[{value} for {loops}]" if loops else value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", list(cases()))
 def test_each_line_holds_at_the_optimum(model):
     found = model.derivation()
@@ -109,6 +110,7 @@ def test_the_command():
     assert r"\alpha_{i} \alpha_{j} y_{i} y_{j} K(X_{i}, X_{j})" in typeset
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles(tmp_path):
     odd = svmdsl.parse("var höhe_1[2]\nminimize ‖höhe_1 − 1‖₁")

@@ -139,6 +139,7 @@ def check(seed):
     assert max(np.max(row.violation()) for row in held) < 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_random_model(seed):
     check(seed)

@@ -203,6 +203,7 @@ async def test_after_a_burst_of_keys_the_last_text_is_checked(editor):
     assert not await editor.type(SOFT)
 
 
+@pytest.mark.slow
 async def test_half_typed_models_get_an_answer_to_everything(editor):
     random = Random(1)
     for _ in range(60):

@@ -85,6 +85,7 @@ def as_shipped(model):
     return analysis, figures(analysis.source.text, {}, analysis.program)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("model", catalog.names())
 def test_renaming_everything_changes_no_figure(model, seed):

@@ -21,6 +21,7 @@ X = np.random.default_rng(0).normal(size=(900, 3)) * [1, 2, 3]
 c = np.linspace(1, 2, 900)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("distance", "weights", "C", "shift"),
     [

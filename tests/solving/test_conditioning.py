@@ -41,6 +41,7 @@ def named_runs():
             yield pytest.param(*each.values, solver, id=f"{each.id}-{solver}", marks=each.marks)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("case", "solver"), list(named_runs()), indirect=["case"])
 def test_a_named_solver_is_never_wrong(case, solver):
     """HiGHS and SCIP can crawl, so they are cut short and may give up."""

@@ -40,6 +40,7 @@ def check(result, X, objective, w, before, sign=1):
 @pytest.mark.parametrize("solver", QP)
 @each_model
 class TestOptimum:
+    @pytest.mark.slow
     @few
     @given(seed=seeds, shift=shifts)
     def test_translating(self, model, solver, seed, shift):
@@ -47,6 +48,7 @@ class TestOptimum:
         new = solve(model, {"X": X + shift, "y": y}, solver)
         check(new, X + shift, old.objective, old["w"], old.decision_function(X))
 
+    @pytest.mark.slow
     @few
     @given(seed=seeds, turn=turns)
     def test_rotating(self, model, solver, seed, turn):
@@ -76,6 +78,7 @@ class TestOptimum:
         check(new, X, old.objective, old["w"], old.decision_function(X))
         assert sorted(order[row - 1] + 1 for row in new.fit.support) == old.fit.support.tolist()
 
+    @pytest.mark.slow
     @few
     @given(seed=seeds, copies=st.integers(2, 4))
     def test_duplicating(self, model, solver, seed, copies):
@@ -84,6 +87,7 @@ class TestOptimum:
         new = solve(model, {"X": np.tile(X, (copies, 1)), "y": np.tile(y, copies)}, solver, **price)
         check(new, X, old.objective, old["w"], old.decision_function(X))
 
+    @pytest.mark.slow
     @few
     @given(seed=seeds)
     def test_swapping_the_classes(self, model, solver, seed):

@@ -24,6 +24,7 @@ def words(comparison):
     return " ".join(comparison.table().split())
 
 
+@pytest.mark.slow
 def test_four_models_give_one_hyperplane():
     models = ["soft_margin", "nu_svm", "soft_margin_budget", "max_margin_budget"]
     found = svmdsl.compare(models, "overlapping", match=True)

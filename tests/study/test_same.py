@@ -51,6 +51,7 @@ def test_a_slip_is_shown_on_a_few_round_numbers(slip, slips):
         assert least > cost(peer.coef_[0], peer.intercept_[0]) * (1 + 1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "is_past"),
     [
@@ -198,6 +199,7 @@ def test_the_data_meets_the_declarations(seed):
     assert model.bind(model.prepare(instance.arrays), instance.params).params == instance.params
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "right", "wrong"),
     [
