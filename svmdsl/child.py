@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import atexit
 import ctypes
+import faulthandler
 import gc
 import logging
 import os
@@ -112,6 +113,7 @@ def _forked(job: Callable[[], Any], folder: Path) -> Iterator[Wait]:
                 signal.set_wakeup_fd(-1)
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
                 _die_with_parent(writer)
+                faulthandler.disable()  # It would report a crash on the caller's own stream.
                 gc.freeze()
                 _work(job, folder)
             finally:
