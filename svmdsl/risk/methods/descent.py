@@ -64,6 +64,9 @@ and to need so much work in all for each score of a model with several classes."
 LOADING, SCORE = 5e9, 1.5e5
 """The work that the loops must save to be worth loading, and that of all the visits to a score."""
 
+LARGEST_GROUP = 200
+"""A visit moves only a few of a group's multipliers, which is slow for a group of more scores."""
+
 PATIENCE = 5
 """Under `auto`, the method gives up after so many times the work expected of Newton's method."""
 
@@ -88,6 +91,8 @@ def budget(risk: Risk, many: bool) -> float:
     gram = size**2 * (scores if scores > size else GRAMS * risk.width)
     newton = gram + NEWTON_STEPS * size**3 / 3 + NEWTON_SCORE * classes
     if newton < LOADING / (10 if many else 1) + SCORE * scores or not takes(risk):
+        return 0.0
+    if any(cost.size > LARGEST_GROUP * cost.examples for cost in risk.costs):
         return 0.0
     if not all(design.is_sparse for design in designs):
         # Newton's method soon solves least squares, or refutes many more constraints than weights.

@@ -29,8 +29,9 @@ INEXACT, EXACT = 1e-2, 1e-6
 """A round ends once the rounded risk can fall by only this share of what its multipliers gained.
 The second share is for the last rounds, which must balance the variables that have no square."""
 
-GROWTH = (1, 20.0), (3, 5.0), (8, 3.0), (MOST_STEPS - 1, 2.0), (MOST_STEPS, 1.0)
-"""After a round of at most so many steps, the kinks become so many times sharper."""
+GROWTH = (1, 20.0), (3, 5.0), (8, 3.0), (MOST_STEPS - 1, 2.0), (MOST_STEPS, 0.1)
+"""After a round of at most so many steps, the kinks become so many times sharper. A round that runs
+out of steps had kinks that were too sharp."""
 
 SHARPEST = 1e13
 """A kink that is sharper than this is rounded over less than the rounding of its score."""

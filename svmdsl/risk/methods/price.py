@@ -98,7 +98,8 @@ def first_price(risk: Risk, limit: Risk) -> float:
     any fixed number, it follows the units of the data and the number of rows."""
     weights = risk.weights | limit.weights
     own, its = (Scales.of(each).stiffness if each.costs else each.ridge for each in (risk, limit))
-    price = np.divide(own @ weights, its @ weights)
+    both = weights & (own > 0) & (its > 0)
+    price = np.median(own[both] / its[both]) if both.any() else 1.0
     return float(price) if 0 < price < np.inf else 1.0
 
 

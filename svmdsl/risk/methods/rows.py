@@ -15,7 +15,7 @@ from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import Certificate, certify, falls_for_ever
 from svmdsl.risk.methods.conflicts import refuse_if_infeasible
 from svmdsl.risk.methods.job import Infeasible, Job, Minimiser, NoOptimum
-from svmdsl.risk.methods.newton import Newton
+from svmdsl.risk.methods.newton import SHARPEST, Newton
 from svmdsl.risk.methods.parts import REACH, SAMPLE, Part, is_sampled, sample, working_set
 from svmdsl.risk.methods.scales import Scales
 from svmdsl.risk.risk import Iterate, Risk
@@ -118,7 +118,8 @@ def converged(newton: Newton, job: Job, region: float | None = None) -> tuple[Ce
         else:
             is_hopeless = found.gap > abs(found.objective) and not newton.is_smooth
             idle = 0 if is_lower else idle + (HOPELESS if is_hopeless else 1)
-        if idle > PATIENCE or job.deadline.passed or not np.isfinite(found.objective):
+        is_spent = idle > (0 if newton.sharpness == SHARPEST and not newton.is_smooth else PATIENCE)
+        if is_spent or job.deadline.passed or not np.isfinite(found.objective):
             break
     assert best is not None
     if newton.stride > STRIDE:
