@@ -25,7 +25,7 @@ _OPENING = re.compile(r"^(?:(?:data|param|var|let|m..imi[sz]e)|\S+:) +")
 """A statement's keyword or name, with the spaces after it."""
 _SCALED_GAMMA = (
     "let {variance} = mean(({X} - mean({X}))^2)",
-    "param {gamma} = 1 / ({d} * {variance}) in (0, inf)",
+    "param {gamma} = (1 / ({d} * {variance}) if {variance} > 0 else 1) in (0, inf)",
 )
 KERNELS: dict[str, tuple[str, ...]] = {
     "linear": (),

@@ -154,3 +154,13 @@ def test_a_sum_that_is_no_dot_product_is_refused(penalty):
     with pytest.raises(SvmError, match="cannot take the rbf kernel") as caught:
         model.with_kernel("rbf")
     assert caught.value.span.source == model.program.source
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("value", [0.0, 2.0])
+def test_constant_data_has_a_gamma_of_one(kernel, value):
+    # Equal rows have one decision b, and the three hinges add up to 3 - b for b in [-1, 1].
+    data = {"X": [[value, value]] * 3, "y": [1, 1, -1]}
+    result = svmdsl.load("soft_margin").with_kernel(kernel).solve(data)
+    assert (result.status, result.params["gamma"]) == ("optimal", 1)
+    assert result.objective == pytest.approx(2)

@@ -23,7 +23,8 @@ class Factor:
     pivots: Array
     """The columns of R that make an invertible square."""
     triangle: Array | None
-    """The columns `pivots` before the rows were mixed, or None if R was found from features."""
+    """The columns `pivots` before the rows were mixed, or None if R is 0 or was found from
+    features."""
 
     @staticmethod
     def from_rows(features: Array) -> Factor:
@@ -50,7 +51,7 @@ class Factor:
         factor[:, order - 1] = np.triu(upper[:rank])
         factor *= root
         mixed = fft.dct(factor, axis=0, norm="ortho") if rank else factor
-        return Factor(mixed, pivots, factor[:, pivots])
+        return Factor(mixed, pivots, factor[:, pivots] if root.any() else None)
 
     def solve(self, v: Array) -> Array:
         """Return an x with `matrix @ x == v` that is 0 except on the pivots. Each column of v gives
