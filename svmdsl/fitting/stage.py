@@ -25,6 +25,7 @@ from svmdsl.fitting.compiled import CompiledSolution, named_variables, with_oute
 from svmdsl.fitting.empty_columns import UsedColumns
 from svmdsl.fitting.in_risk_form import PreparedRisk, RiskSolution
 from svmdsl.fitting.origin import Origin
+from svmdsl.fitting.starts import PathStart
 from svmdsl.problem import Answer, Array, Feature, Problem, Status
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import Gram, sharing_grams
@@ -106,8 +107,8 @@ class Stage:
             return []
         if is_tall and isinstance(main.loss, Norm):
             return []  # The general road shortens the norm of many rows to that of a few.
-        has_loss = any(c.loss.slope_size < np.inf for c in risk.costs if not risk.is_penalty(c))
-        is_fit = self.form.has_objective and (has_loss or risk.ridge.any())
+        slopes = (cost.loss.slope_size for cost in risk.costs if not risk.is_penalty(cost))
+        is_fit = self.form.has_objective and (risk.ridge.any() or any(e < np.inf for e in slopes))
         methods = prepared.solver.methods(self.many, self.fits)
         return methods if is_tall or is_fit or PROXIMAL in methods else []
 
@@ -255,10 +256,10 @@ def _by_method(
     model, solver, risk = prepared.model, prepared.solver, prepared.solver.whole
     is_dual = model.instance.is_dual
     # A linear programme often has many answers, and a start would pick one.
-    is_kinked = risk.is_piecewise_quadratic and all(cost.loss.is_kinked for cost in risk.costs)
-    start = None if is_kinked and np.any(risk.free & risk.weights) else start
-    unsolved = partial(RiskSolution, **stage.about, status="unsolved", solver=method.name)
-    unsolved = partial(unsolved, seconds=seconds, in_risk_form=prepared)
+    if start and risk.is_piecewise_quadratic and (risk.free & risk.weights).any():
+        start = None if all(cost.loss.is_kinked for cost in risk.costs) else start
+    about = {**stage.about, "solver": method.name, "seconds": seconds, "in_risk_form": prepared}
+    unsolved = partial(RiskSolution, **about, status="unsolved")
     proved = partial(unsolved, bound_source="checked")
     is_relaxed = model.instance.limits or model.instance.needs_check
     ray = None if is_relaxed or is_dual or form.is_reformulated else ties.ray(risk)
@@ -269,14 +270,15 @@ def _by_method(
     try:
         points = risk.kernel.gram.shape[0] if risk.kernel else 0
         with threads_for(entries(stage.data) + points**2):
-            optimum, found = solver.solve(method, start, stage.job(method, deadline))
+            warm = start.extrapolated(risk) if points and isinstance(start, PathStart) else start
+            optimum, found = solver.solve(method, warm, stage.job(method, deadline))
         objective, bound = model.bounds(optimum)
         point = partial(unsolved if bound is None else proved, objective=objective, bound=bound)
         point = partial(point, violation=found.violation, optimum=optimum, has_point=True)
         if found.meets():
             model.check(optimum)
             status: Status = "optimal" if form.has_objective else "feasible"
-            return point(status=status, next_start=partial(solver.start, optimum, start))
+            return point(status=status, next_start=partial(PathStart.of, solver, optimum, start))
         if not deadline.passed and (reason := _rounding_limit(risk, found)):
             return unsolved(reason=reason)
         if start and not deadline.passed:

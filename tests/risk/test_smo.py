@@ -344,3 +344,14 @@ def test_rebalancing_with_too_little_room_keeps_each_sum():
     moved = rebalanced(u, np.zeros(3), np.ones(3), rows, [9.0], np.zeros(3, int))
     assert moved.sum() == approx(1.5)
     assert moved[0] > 0.1 and moved.min() >= 0 and moved.max() <= 1
+
+
+def test_a_sweep_keeps_the_multipliers_of_separated_rows(monkeypatch):
+    # Once no multiplier is at C, the answer is the hard margin's, whatever C is.
+    model, data, start, objectives = rbf("soft_margin"), clouds(2, 400, 4), None, []
+    for C in (1e4, 2e4, 4e4):
+        solution = staged(model, data, {"C": C, "gamma": 3}, "smo", start)
+        start, objectives = solution.next_start, [*objectives, solution.objective]
+    monkeypatch.setattr("svmdsl.risk.methods.smo.rounds.Subproblem", None)
+    last = staged(model, data, {"C": 5e4, "gamma": 3}, "smo", start)
+    assert [*objectives, last.objective] == approx([objectives[0]] * 4, rel=1e-6)

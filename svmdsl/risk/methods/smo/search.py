@@ -20,6 +20,9 @@ from svmdsl.risk.risk import Iterate, Risk
 FIRST_STAGE, LEAST_LEFT, MOST_LEFT = 5e-3, 5e-4, 0.1
 """The share of the violation that the first stage leaves, and the range for the later ones."""
 
+EXACT = 2.5e-7
+"""The share of the violation that the first stage leaves if the kernel holds its rows."""
+
 COUPLED = RELATIVE / 100
 """The residual that a coupling row may have, as a share of the size of its terms."""
 
@@ -66,11 +69,11 @@ class Decomposition:
         found = None
         dtype: type = np.float64 if rounds.is_held else np.float32
         best, stalls, missed, gradient = np.inf, 0, np.inf, box.linear
-        if x.any() and (rounds.is_held or not self.is_cold):
+        if (has_moved := np.count_nonzero(x)) and (rounds.is_held or not self.is_cold):
             point, gradient, optimality = self._evaluated()
             found = None if rounds.is_held else certify(risk, *point)
         else:
-            if x.any():  # From a cold start, the first gradient only steers the first stage.
+            if has_moved:  # From a cold start, the first gradient only steers the first stage.
                 step = np.arange(len(x)), np.flatnonzero(x), x[x != 0], dtype, job.deadline
                 gradient = gradient + box.hessian.partial_dot(*step)
             optimality = rounds.optimality(Active.of(box, x, gradient))
@@ -79,8 +82,8 @@ class Decomposition:
             best, stalls = (optimality.violation, 0) if gained else (best, stalls + 1)
             if found and (stalls >= STALLS or found.meets(job.tolerance)):
                 break
-            share = self._share_to_leave(found if stage else None)
-            tolerance = max(optimality.violation * share, rounds.noise())
+            aim = self._aim(optimality.violation, found if stage else None)
+            tolerance = max(aim, rounds.noise())
             try:
                 active = rounds.descend(gradient, tolerance, dtype, self.is_cold and not stage)
                 is_exact = rounds.is_held and not (stage or len(box.targets))
@@ -110,15 +113,21 @@ class Decomposition:
         assert found is not None
         return found
 
-    def _share_to_leave(self, found: Certificate | None) -> float:
-        """Return the share of the violation that the next stage should leave. If the kernel holds
-        its rows, the gradient stays exact, and Newton steps make the exact answer cheap."""
-        if self.rounds.is_held:
-            return LEAST_LEFT**2
-        if not (found and found.gap):
-            return FIRST_STAGE
-        needed = found.allowance(self.job.tolerance) / found.gap
-        return min(max(needed / 3, LEAST_LEFT), MOST_LEFT)
+    def _aim(self, violation: float, found: Certificate | None) -> float:
+        """Return the violation that the next stage should leave.
+
+        If the kernel holds its rows, the gradient stays exact, and Newton steps make the last
+        digits cheap. A warm start then needs no more of them than a cold one, whose violation is
+        about the range of the linear term.
+        """
+        needed = found.allowance(self.job.tolerance) / found.gap if found and found.gap else 0.0
+        if not self.rounds.is_held:
+            share = min(max(needed / 3, LEAST_LEFT), MOST_LEFT) if needed else FIRST_STAGE
+            return violation * share
+        cold = violation if self.is_cold else max(violation, np.ptp(self.box.linear[:-1]))
+        if found is None:
+            return cold * EXACT
+        return violation * min(max(needed / 30, EXACT), MOST_LEFT / 10)
 
     def _evaluated(
         self, gradient: Array | None = None
