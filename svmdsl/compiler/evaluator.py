@@ -8,8 +8,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svmdsl.atoms.log_weight import NotAWeight
 from svmdsl.atoms.sum import ATOM as SUM
@@ -21,7 +23,7 @@ from svmdsl.compiler.known import ONE, WINDOW, Counter, Known, Leaf, evaluate, l
 from svmdsl.compiler.labels import Label, Labels, minus, volume
 from svmdsl.compiler.operations import apply, is_over_pairs, masked, times
 from svmdsl.compiler.pieces import piecewise
-from svmdsl.compiler.rearranging import REARRANGEMENTS, listed
+from svmdsl.compiler.rearranging import REARRANGEMENTS, listed, scattered
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
@@ -30,6 +32,7 @@ from svmdsl.language.spellings.compositions import regrouped
 from svmdsl.language.uses import is_known
 from svmdsl.problem import Array
 from svmdsl.problem.limits import MAX_LENGTH, reserve
+from svmdsl.shifted import is_compressed
 
 COMPARISONS = {
     "==": "equal",
@@ -63,10 +66,22 @@ class Frame:
 TOP = Frame()
 
 
+def array_value(array: Any, axes: tuple[tree.Axis | None, ...]) -> Value:
+    """Return a dense, sparse or `Shifted` array as a known value on these axes."""
+    array = array if is_compressed(array) else np.asarray(array, dtype=float)
+    labels = tuple([Label.on(*each) for each in zip(axes, array.shape, strict=True)])
+    if sparse.issparse(array) and len(labels) > 2:
+        places = np.ravel_multi_index(array.coords, array.shape)
+        return Value.of(scattered(array.data, places, labels), labels)
+    return Value.of(Leaf(array, labels), labels)
+
+
 class Evaluator:
     """Evaluates a program's expressions, given what its names stand for."""
 
     def __init__(self, program: tree.Program) -> None:
+        self.arrays: dict[str, Any] = {}
+        """The known arrays and numbers by name. Each becomes one of `values` when first used."""
         self.values: dict[str, Value] = {}
         self.lengths: dict[str, int] = {}
         self.duals: dict[str, Value] = {}
@@ -108,6 +123,8 @@ class Evaluator:
     def named(self, name: str) -> Value:
         """Return the value of a name. A `let` is evaluated when first used, as some can be only
         after the solve."""
+        if name not in self.values and name in self.arrays:
+            self.values[name] = array_value(self.arrays[name], self.program.shapes.get(name, ()))
         if name not in self.values and (body := self.program.symbols[name].body):
             value = self.value(body)
             lazy = ONE if value.degree else value.known

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, aligned
-from svmdsl.compiler.evaluator import Evaluator
+from svmdsl.compiler.evaluator import Evaluator, array_value
 from svmdsl.compiler.known import ONE, Leaf, evaluate, located, windows
-from svmdsl.compiler.labels import Label, Labels, shape_of
+from svmdsl.compiler.labels import Labels, shape_of
 from svmdsl.compiler.numerals import as_number
-from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Value
 from svmdsl.errors import SvmError, no_parameter
 from svmdsl.language import tree
@@ -50,20 +51,9 @@ class Inputs:
         """Give the evaluator these inputs, with `solved` for the solved values."""
         evaluator.lengths.update(self.lengths)
         evaluator.given = frozenset(solved)
-        for name, array in {**self.arrays, **self.params, **solved}.items():
-            evaluator.values[name] = array_value(array, self.program.shapes[name])
+        evaluator.arrays.update({**self.arrays, **self.params, **solved})
         for name, array in self.duals.items():
             evaluator.duals[name] = array_value(array, (None,) * np.ndim(array))
-
-
-def array_value(array: Any, axes: tuple[tree.Axis | None, ...]) -> Value:
-    """Return a dense, sparse or `Shifted` array as a known value on these axes."""
-    array = array if is_compressed(array) else np.asarray(array, dtype=float)
-    labels = tuple([Label.on(*each) for each in zip(axes, array.shape, strict=True)])
-    if sparse.issparse(array) and len(labels) > 2:
-        places = np.ravel_multi_index(array.coords, array.shape)
-        return Value.of(scattered(array.data, places, labels), labels)
-    return Value.of(Leaf(array, labels), labels)
 
 
 def bind(
@@ -83,8 +73,9 @@ def bind(
     for name in params:
         if name not in declared:
             raise no_parameter("the model", name, declared)
-    evaluator, setters, bound = Evaluator(program), dict[str, str](), {}
-    for each in (each for each in program.statements if isinstance(each, tree.Data | tree.Param)):
+    evaluator, setters = Evaluator(program), dict[str, str]()
+    bound, kinds = evaluator.arrays, (tree.Data, tree.Param)
+    for each in [each for each in program.statements if isinstance(each, kinds)]:
         name, domain = each.name, each.domain
         with located(each.span):
             if isinstance(each, tree.Data):
@@ -98,9 +89,8 @@ def bind(
                 bound[name] = as_number(name, params[name])
             else:
                 bound[name] = float(_entries(each.default, (), evaluator))
-            evaluator.values[name] = array_value(bound[name], program.shapes[name])
-            if domain:
-                _check_domain(name, evaluator.values[name], domain, evaluator)
+            if domain and not _is_plainly_inside(bound[name], domain, evaluator.lengths):
+                _check_domain(name, evaluator.named(name), domain, evaluator)
     numbers = {name: bound.pop(name) for name in declared}
     return Inputs(program, bound, numbers, evaluator.lengths)
 
@@ -132,11 +122,12 @@ def _entries(
 def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> Any:
     """Return the array for one `data` statement."""
     if isinstance(data, tree.Points):
-        blocks = [_rows(evaluator.known(block)) for block in data.blocks]
+        blocks = [_rows(block, evaluator) for block in data.blocks]
         return stack_rows(blocks) if len(blocks) > 1 else blocks[0]
     if isinstance(data, tree.Identity):
         return sparse.csr_array(sparse.identity(evaluator.length(data.axes[0])))
-    return arrays[data.name] if data.name in arrays else default_of(data, evaluator)
+    given = arrays[data.name] if data.name in arrays else default_of(data, evaluator)
+    return given if is_compressed(given) else np.asarray(given, dtype=float)
 
 
 def default_of(data: tree.Data, evaluator: Evaluator) -> Array:
@@ -148,9 +139,11 @@ def default_of(data: tree.Data, evaluator: Evaluator) -> Array:
     return evaluate(value.known, value.axes or evaluator.labels(data.axes))
 
 
-def _rows(points: Value) -> Any:
+def _rows(block: tree.Expr, evaluator: Evaluator) -> Any:
     """Return the points as a matrix. A matrix that is held already is not copied."""
-    known = points.known
+    if isinstance(block, tree.Name) and len(block.axes) == 2 and block.name in evaluator.arrays:
+        return evaluator.arrays[block.name]
+    known = (points := evaluator.known(block)).known
     if isinstance(known, Leaf) and known.indices == points.axes and len(points.axes) == 2:
         return known.array
     return evaluate(known, points.axes).reshape(-1, points.axes[-1].size)
@@ -175,6 +168,17 @@ def _set_lengths(
             setters.setdefault(axis, name)
 
 
+def _is_plainly_inside(given: Any, domain: tree.Domain, lengths: Mapping[str, int]) -> bool:
+    """Whether a number or a vector lies in a domain that has only written numbers for bounds."""
+    lower, upper = domain.lower, domain.upper
+    if not (isinstance(lower, tree.Number | None) and isinstance(upper, tree.Number | None)):
+        return False
+    if not isinstance(given, float | np.ndarray) or (numbers := np.float64(given)).ndim > 1:
+        return False
+    inside = in_domain(numbers, lower and lower.value, upper and upper.value, domain, lengths)
+    return bool(inside.all() if numbers.ndim else inside)
+
+
 def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evaluator) -> None:
     """Refuse an entry outside the domain. The entries are taken a window at a time, so that a
     sparse matrix is never whole in dense form."""
@@ -196,7 +200,7 @@ def _check_domain(name: str, value: Value, domain: tree.Domain, evaluator: Evalu
 
 
 def in_domain(
-    numbers: Array, lower: Any, upper: Any, domain: tree.Domain, lengths: Mapping[str, int]
+    numbers: Any, lower: Any, upper: Any, domain: tree.Domain, lengths: Mapping[str, int]
 ) -> Array:
     """Return whether each number lies in the domain, whose bounds are already evaluated."""
     inside: Any = np.ones(numbers.shape, dtype=bool) if numbers.ndim else np.True_
@@ -210,5 +214,5 @@ def in_domain(
         inside &= (numbers >= 1) & (numbers <= lengths[domain.classes])
     if domain.members is not None:
         members = domain.members + (0,) * domain.missing
-        inside &= np.logical_or.reduce([numbers == each for each in members])
+        inside &= reduce(or_, [numbers == each for each in members])
     return inside

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from svmdsl.compiler.evaluator import Evaluator, Frame
-from svmdsl.compiler.inputs import Inputs, array_value, default_of
+from svmdsl.compiler.inputs import Inputs, default_of
 from svmdsl.compiler.known import Leaf, evaluate, located, positions, same_entries
 from svmdsl.compiler.labels import shape_of, union, volume
 from svmdsl.compiler.values import Value
@@ -39,10 +39,10 @@ class ScoreEvaluator(Evaluator):
             return float(evaluate(self.value(score.value).known, ()))
 
     def named(self, name: str) -> Value:
-        if name not in self.values and (data := self._defaults.get(name)):
+        if name not in self.arrays and (data := self._defaults.get(name)):
             if name in self._required:
                 raise SvmError(f"the rows have no {name}")
-            self.values[name] = array_value(default_of(data, self), data.axes)
+            self.arrays[name] = default_of(data, self)
         return super().named(name)
 
     def _dispatch(self, node: tree.Expr, frame: Frame) -> Value:
@@ -71,7 +71,7 @@ class ScoreEvaluator(Evaluator):
     def _rows_picked(self, name: str, value: Value, leading: int) -> Leaf | None:
         """Return the rows that the value picks, if it is whole rows of the data of this name. Its
         first `leading` axes run over those rows."""
-        known, data = value.known, self.values.get(name)
+        known, data = value.known, name in self.arrays and self.named(name)
         if not (data and isinstance(known, Leaf) and known.array is data.known.leaves()[0].array):
             return None
         row, *rest = known.indices

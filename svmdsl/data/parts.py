@@ -21,8 +21,8 @@ MAX_PAIRS = 20_000
 def sides_of(data: Dataset, scheme: str) -> np.ndarray:
     """List the codes of each part's negative and positive class. A class with no rows, as a rare
     one has in some fold, is in no part."""
-    codes = np.unique(data.arrays[data.schema.request.target or ""]).astype(np.intp)
-    codes = codes[codes != 0]
+    sizes = np.bincount(data.arrays[data.schema.request.target or ""].astype(np.intp))
+    codes = sizes[1:].nonzero()[0] + 1
     if len(codes) < 2:
         raise SvmError(f"these rows of {data.name} have only one class")
     if scheme == "ovr":
@@ -33,7 +33,7 @@ def sides_of(data: Dataset, scheme: str) -> np.ndarray:
             f"{count(len(codes), 'class')} make {pairs:,} pairs, and the limit is {MAX_PAIRS:,}",
             help=f"check that the labels are classes; {option} needs only a fit for each",
         )
-    return np.array([*combinations(codes, 2)])
+    return np.array([*combinations(codes.tolist(), 2)])
 
 
 def in_part(codes: np.ndarray, negative: int, positive: int) -> np.ndarray:
@@ -70,7 +70,7 @@ def cut_down(data: Dataset, marks: Mapping[Any, np.ndarray], tested: dict[str, A
     the decision looks up keeps all its categories, so that every held-out row can be scored.
     """
     request, remaining = data.schema.request, dict(data.schema.categories)
-    places = {axis: np.flatnonzero(marked) for axis, marked in marks.items()}
+    places = {axis: marked.nonzero()[0] for axis, marked in marks.items()}
     given = [each for each in request.arrays if each.name in data.arrays]
     fitted = {w.name: cut(data.arrays[w.name], w.axes, places) for w in given}
     for axis, categories in data.schema.categories.items():
@@ -84,11 +84,8 @@ def cut_down(data: Dataset, marks: Mapping[Any, np.ndarray], tested: dict[str, A
             arrays |= {n: codes[arrays[n].astype(np.intp) - 1] for n in names if n in arrays}
         fitted |= {w.name: cut(fitted[w.name], w.axes, {axis: seen}) for w in lengthwise}
         remaining[axis] = replace(categories, values=tuple(compress(categories.values, seen)))
-    rows, schema = (
-        data.numbered(places[request.row_axis]),
-        replace(data.schema, categories=remaining),
-    )
-    return replace(data, arrays=fitted, rows=rows, schema=schema)
+    schema = replace(data.schema, categories=remaining) if remaining else data.schema
+    return replace(data, arrays=fitted, rows=data.numbered(places[request.row_axis]), schema=schema)
 
 
 def as_view(data: Dataset, whole: Dataset) -> Dataset:

@@ -119,7 +119,8 @@ class RiskSolution(Solution):
             return False
         values = self._image if found.kernel else sample(points) @ self._image
         scale = np.abs(max((each.offset for each in costs), key=len)).max()
-        return bool(scale and np.ptp(values) > RELATIVE * max(np.abs(values).max(), scale))
+        low, high = values.min(), values.max()
+        return bool(scale and high - low > RELATIVE * max(high, -low, scale))
 
     def warnings(self) -> list[str]:
         instance, form = self.in_risk_form.instance, self.in_risk_form.model.form

@@ -114,7 +114,8 @@ class Specification:
         dataset = part(dataset, REST, 1) if dataset.schema.is_split else dataset
         schema = dataset.schema
         arrays = schema.shaped(dataset.arrays)
-        return bind(self.plain, arrays, params or {}, len(schema.classes), schema.lengths)
+        classes = len(schema.coding.values) if schema.coding else 0
+        return bind(self.plain, arrays, params or {}, classes, schema.lengths)
 
     def check_metric(self, name: str, dataset: Dataset) -> None:
         """Refuse a metric that no fit to this data could have."""

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import compress
 from typing import Any, Protocol
 
@@ -68,9 +67,9 @@ class Formula:
     @staticmethod
     def of(known: Inputs) -> Formula:
         """Keep only what the decision needs, with each `let` but a kernel worked out."""
-        program, evaluator = known.program, cache(known.evaluator)
+        program, evaluator = known.program, known.evaluator()
         lets = {let.name for let in program.all(tree.Let)} & decision_uses(program)
-        kernels = {name for name in lets if is_kernel(evaluator(), name)}
+        kernels = {name for name in lets if is_kernel(evaluator, name)}
         return Formula(narrowed(known, decision_needs(program, kernels), evaluator))
 
     def on(self, points: Any, whole: bool = False) -> Array:
@@ -174,13 +173,13 @@ def value_names(program: Program) -> set[str]:
     return {name for name, each in program.symbols.items() if each.kind in ("var", "let")}
 
 
-def narrowed(known: Inputs, needed: set[str], evaluator: Callable[[], Evaluator]) -> Inputs:
+def narrowed(known: Inputs, needed: set[str], evaluator: Evaluator) -> Inputs:
     """Keep of the inputs only the data, variables, `let`s and duals that are needed."""
     arrays = {name: each for name, each in known.arrays.items() if name in needed}
     solved = {}
     for name in sorted(needed & known.program.once(value_names)):
         is_dense = isinstance(given := known.solved.get(name), np.ndarray | float)
-        solved[name] = np.array(given, float) if is_dense else value_of(evaluator(), name)
+        solved[name] = np.array(given, float) if is_dense else value_of(evaluator, name)
     duals = {n: _storable(each) for n, each in known.duals.items() if f"dual({n})" in needed}
     return replace(known, arrays=arrays, solved=solved, duals=duals)
 

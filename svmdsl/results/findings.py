@@ -180,9 +180,8 @@ class Findings:
             if self._points is not None and self.task == "outlier":
                 rounding = rounding_on_boundary(decision, last, self._points)
             elif self._points is not None and self.task != "regression" and not self._varies:
-                decision = (
-                    constant_for_noise(decision, self._probed, last, self._points) or decision
-                )
+                level = constant_for_noise(decision, self._probed, last, self._points)
+                decision = level or decision
             scorer = Scorer.of(last.values, last.data.arrays) if program.all(tree.Score) else None
         except SvmError as error:
             self._failure = error.with_traceback(None)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,7 @@ class Scorer:
         """Make the scorer for a solve's values. `given` names the data that the solve had."""
         known = replace(values.known, solved=values.variables)
         by_row, needed = score_needs(known.program)
-        fixed = narrowed(known, needed, cache(known.evaluator))
+        fixed = narrowed(known, needed, known.evaluator())
         return Scorer(fixed, tuple(sorted(by_row.intersection(given))))
 
     def on(

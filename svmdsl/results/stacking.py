@@ -74,7 +74,8 @@ class Stacked:
         for name, array in own.items():
             known = evaluator.duals if name in constraints else evaluator.values
             key = constraints.get(name, name)
-            known[key] = Value.of(Leaf(array, (fit, *known[key].axes)), known[key].axes)
+            axes = (known[key] if name in constraints else evaluator.named(name)).axes
+            known[key] = Value.of(Leaf(array, (fit, *axes)), axes)
         return decide(evaluator, decision_of(first.program), points, whole=True, also=(fit,))
 
 

@@ -13,6 +13,7 @@ the penalty `Σ ridge * x² / 2`, and not only beside an objective that is nearl
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -79,7 +80,7 @@ def certify(risk: Risk, x: Array, multipliers: list[Array]) -> Certificate:
             rows = np.flatnonzero((exact if misses is None else exact | (misses > 0)) * pick.scale)
             x[pick.places[rows]] = 0.0 - cost.offset[rows] / pick.scale[rows]
     found = _recomputed(risk, x, multipliers)
-    if x[~risk.free].any() and found.meets() and (found.penalty or 0) <= 4 * found.rounding:
+    if (found.penalty or 0) <= 4 * found.rounding and found.meets() and x[~risk.free].any():
         without = _recomputed(risk, x * risk.free, multipliers)
         # Weights that are only noise go even if the intercepts then need one more round.
         is_noise = max((found.penalty or 0) / RELATIVE, without.gap / 1e3) < found.rounding
@@ -114,30 +115,30 @@ def assess(
         u, own = cost.loss.gap(z, u)
         valid.append(u)
         gap, entries, total = gap + own, np.sqrt(cost.design.mean_squares), np.abs(u)
-        size = score_size(cost, sizes)
-        magnitude += float(total @ np.abs(cost.offset)) + total.sum() * size
+        size, weight = score_size(cost, sizes), float(total.sum())
+        magnitude += float(total @ np.abs(cost.offset)) + weight * size
         if (exact := cost.loss.on_kink(u)) is not None and cost.loss.slope_size < np.inf:
-            magnitude += cost.loss.slope_size * np.count_nonzero(exact) * size / 16
+            magnitude += cost.loss.slope_size * int(np.count_nonzero(exact)) * size / 16
         if (misses := cost.loss.misses(z)) is not None:
             constants = np.where(cost.offset, np.abs(cost.offset), size / 100)
             is_feasible &= bool(np.all(misses <= FEASIBLE * constants + ROUNDING * size))
             violation = max(violation, float(misses.max(initial=0)))
-        terms = terms + entries * total.sum()
+        terms = terms + entries * weight
     slopes = risk.gradient(x, valid) if slopes is None else slopes
     moves = np.divide(slopes, risk.ridge, out=np.zeros(risk.width), where=~risk.free)
     left = np.abs(slopes[risk.free])
     gap += abs(float(slopes @ risk.image(moves))) / 2 + float(left @ sizes[risk.free])
-    is_balanced = bool(np.all(left <= BALANCED * (terms + risk.cancelled)[risk.free]))
+    is_balanced = bool((left <= BALANCED * (terms + risk.cancelled)[risk.free]).all())
     penalty = None if risk.free.all() else max(float(risk.ridge * x @ image) / 2, 0.0)
     objective = risk.value(x, image, scores)
-    gap = gap if np.isfinite(objective + gap) else np.inf
+    gap = gap if math.isfinite(objective + gap) else np.inf
     found = objective, gap, penalty, ROUNDING * magnitude, violation
     return Certificate(x, valid, scores, *found, is_feasible, is_balanced)
 
 
 def score_size(cost: Cost, sizes: Array) -> float:
     """Return the size of the terms in a typical score, where the variables have these sizes."""
-    return float(np.sqrt(cost.design.mean_squares @ sizes**2))
+    return math.sqrt(cost.design.mean_squares @ sizes**2)
 
 
 def refutes(risk: Risk, multipliers: list[Array]) -> bool:

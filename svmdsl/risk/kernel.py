@@ -75,7 +75,7 @@ class KernelWeights:
     def image(self, x: Array) -> Array:
         """Return x with each output's coefficients a replaced by `K @ a`."""
         image, coefficients = x.copy(), x[self.columns].reshape(self.outputs, -1).T
-        if coefficients.any():
+        if np.count_nonzero(coefficients):
             image[self.columns] = self.gram.dot(coefficients, self.deadline).T.ravel()
         return image
 
@@ -83,8 +83,8 @@ class KernelWeights:
         """Return the size of the terms in each entry of the image, for an estimate of its
         rounding."""
         sizes, roots = np.abs(x), np.sqrt(np.abs(self.gram.diagonal))
-        lengths = np.linalg.norm(roots * x[self.columns].reshape(self.outputs, -1), axis=1)
-        sizes[self.columns] = np.outer(lengths, roots).ravel()
+        terms = roots * x[self.columns].reshape(self.outputs, -1)
+        sizes[self.columns] = (np.sqrt(np.vecdot(terms, terms))[:, None] * roots).ravel()
         return sizes
 
     def between(self, rows: sparse.csr_array, weights: Array) -> Array:

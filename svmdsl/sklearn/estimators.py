@@ -273,13 +273,12 @@ class SvmClassifier(ClassifierMixin, _Estimator):
                 X, y = validate_data(self, X, y, **arrays)
                 check_classification_targets(y)
             labelled = np.ones(len(y), dtype=bool)
-        classes, places = np.unique(y[labelled], return_inverse=True)
-        _check_classes(model, classes)
+        _check_classes(model, classes := np.unique(y[labelled]))
         order, codes = np.arange(len(classes)), np.full(len(y), np.nan)
         if model.request.ordered:
             column = as_column(table_of(given) if is_frame(given) else given, label)
             order = np.argsort(np.searchsorted(classes, in_order(classes, column, "y")))
-        codes[labelled] = order[places]
+        codes[labelled] = order[classes.searchsorted(y[labelled])]
         self._solve(model, X, as_integers(codes), data, classes[np.argsort(order)], **how)
         self.classes_, self._order_ = classes, order
         return self

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from numbers import Real
 from typing import Any, Self
 
@@ -68,6 +68,12 @@ class WithParameters(BaseEstimator):
     def _arguments(self) -> list[str]:
         """The names of the arguments that this kind of estimator has."""
         return [name for name in _ARGUMENTS if name in vars(self)]
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """Read the signature once for a class, since a search asks several times for each fit."""
+        return super()._get_param_names()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the arguments, and the model's parameters: with `deep`, even those not set."""

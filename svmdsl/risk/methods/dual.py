@@ -27,8 +27,8 @@ MOST_INTERCEPTS = 64
 def has_dual(risk: Risk) -> bool:
     """Whether the risk has a dual of this form."""
     intercepts = np.count_nonzero(risk.free)
-    fits = risk.is_piecewise_quadratic and not np.any(risk.free & risk.weights)
-    return bool(fits and risk.weights.any() and intercepts <= MOST_INTERCEPTS)
+    fits = risk.is_piecewise_quadratic and not np.count_nonzero(risk.free & risk.weights)
+    return bool(fits and np.count_nonzero(risk.weights) and intercepts <= MOST_INTERCEPTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class Dual:
             if isinstance(loss, Largest):
                 lower, upper, softness = _fields(loss.outer, loss.owners.max() + 1)
                 sums.append(np.array([-upper, -lower, softness]))
-        return np.hstack(own + sums)
+        return np.concatenate(own + sums, axis=1)
 
     @cached_property
     def group(self) -> Array:

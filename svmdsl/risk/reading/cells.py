@@ -12,13 +12,13 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from weakref import proxy
 
 import numpy as np
 
 from svmdsl.compiler import Inputs
 from svmdsl.compiler.evaluator import TOP, Evaluator, Frame
 from svmdsl.compiler.filters import passing
-from svmdsl.compiler.inputs import array_value
 from svmdsl.compiler.known import evaluate
 from svmdsl.compiler.labels import Labels, volume
 from svmdsl.language import tree as t
@@ -73,8 +73,7 @@ class Bindings:
     @cached_property
     def evaluator(self) -> Evaluator:
         evaluator = self.inputs.evaluator()
-        for name, value in self.values.items():
-            evaluator.values[name] = array_value(value, self.inputs.program.shapes.get(name, ()))
+        evaluator.arrays.update(self.values)
         return evaluator
 
     def given(self, values: Mapping[str, Any]) -> Bindings:
@@ -82,20 +81,20 @@ class Bindings:
         since no guard depends on a variable."""
         other = Bindings(self.inputs, values)
         for key, cells in self._cells.items():
-            vars(other._cells.setdefault(key, copy(cells)))["bindings"] = other
+            vars(other._cells.setdefault(key, copy(cells)))["bindings"] = proxy(other)
         return other
 
     def shape(self, axes: tuple[t.Axis | None, ...]) -> tuple[int, ...]:
         """Return the lengths of these axes."""
         lengths = self.inputs.lengths
-        return tuple(lengths[a] if a in lengths else self.evaluator.length(a) for a in axes)  # type: ignore[arg-type, index]
+        return tuple([lengths[a] if a in lengths else self.evaluator.length(a) for a in axes])  # type: ignore[arg-type, index]
 
     def cells(self, at: tuple[Ix, ...] = (), guards: Guards = ()) -> Cells:
         """Return the cells of these indices that pass the guards. Equal requests get the same
         object. With no indices there is a single cell."""
-        key = tuple(each.name for each in at), tuple(dict.fromkeys(guards))
+        key = tuple([each.name for each in at]), guards and tuple(dict.fromkeys(guards))
         if key not in self._cells:
-            self._cells[key] = Cells(self, at, key[1])
+            self._cells[key] = Cells(proxy(self), at, key[1])
         return self._cells[key]
 
 
@@ -104,6 +103,8 @@ class Cells:
     """The tuples of values of the indices `at` that pass the guards, in row-major order."""
 
     bindings: Bindings
+    """A weak reference, since a cycle would keep a dropped fit's data in memory. So the cells are
+    of use only while their bindings are held."""
     at: tuple[Ix, ...]
     guards: Guards
 
@@ -164,7 +165,7 @@ class Cells:
             if self.size and not 0 <= own.min() <= own.max() < length:
                 raise NotRisk("an index is out of range")
             flat = flat * length + own
-        return flat if np.ndim(flat) else int(flat)
+        return flat if getattr(flat, "ndim", 0) else int(flat)
 
     def positions(self, indices: tuple[t.Expr, ...], shape: tuple[int, ...]) -> Array:
         """Return the positions that `place` gives, always as an array."""

@@ -116,7 +116,8 @@ class RiskForm:
         own = inputs if inputs.program is self.program else replace(inputs, program=self.program)
         try:
             if self.assumed.terms:
-                self.assumed.at(Bindings(own).cells())
+                bindings = Bindings(own)
+                self.assumed.at(bindings.cells())
             return Reformulated(self, self.form.bind(own), inputs)
         except SvmError as error:
             raise NotRisk(error.message) from None

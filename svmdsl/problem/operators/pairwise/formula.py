@@ -56,6 +56,11 @@ class Pairwise(ABC):
         operands = tuple(each.transposed() for each in self.operands)
         return replace(self, operands=operands) if operands else self
 
+    def fresh(self) -> Pairwise:
+        """Return an equal formula that holds nothing that was worked out from its rows."""
+        operands = tuple([each.fresh() for each in self.operands])
+        return replace(self, operands=operands) if operands else replace(self)
+
     def walk(self) -> Iterator[Pairwise]:
         """Yield this node and every node below it."""
         yield self

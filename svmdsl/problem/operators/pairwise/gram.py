@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -109,11 +109,13 @@ class Gram:
 
     def holding_rows(self, share: float = 1.0) -> Gram:
         """Return this symmetric matrix with a store for its rows, if that needs no more than this
-        share of the room. A new store lasts only as long as the matrix that is returned, but the
-        two share their products."""
+        share of the room. A new store lasts only as long as the matrix that is returned, and so
+        does whatever the formula prepares for it. The two matrices share their products."""
         if self.held or self.size > share * MOST_HELD:
             return self
-        return replace(self, held=HeldRows.of(self.formula, self.shape[0]))
+        other = object.__new__(Gram)
+        vars(other).update(vars(self), held=HeldRows.of(self.formula.fresh(), self.shape[0]))
+        return other
 
     def release_rows(self) -> None:
         """Free the rows that were held for later fits."""
@@ -212,8 +214,9 @@ class Gram:
         return (values + values.T) / 2 if self.is_symmetric else values
 
     def tile(self, rows: RowIndex, columns: RowIndex) -> Array:
-        """Return the entries in these rows and columns, as a new array."""
-        if self.is_small:
+        """Return the entries in these rows and columns, as a new array. A small matrix is formed,
+        unless its products have done without that."""
+        if self.is_small and not self._products:
             return self._formed[rows][:, columns].astype(float)
         return self._evaluated(rows, columns)
 

@@ -135,12 +135,12 @@ class Distances(Between):
         """The left and right rows. Each dense row is centred, and followed by its squared norm and
         1."""
         left, right = self._split()
-        centre = right.dense.mean(axis=0) if len(right.dense) else 0.0
+        centre = np.full(count := len(right.dense), 1 / max(count, 1)) @ right.dense
 
         def extended(side: _Split) -> _Split:
-            rows = np.ones((side.dense.shape[0], side.dense.shape[1] + 2))
+            rows = np.empty((side.dense.shape[0], side.dense.shape[1] + 2))
             centred = np.subtract(side.dense, centre, out=rows[:, :-2])
-            rows[:, -2] = np.einsum("ij,ij->i", centred, centred)
+            rows[:, -2], rows[:, -1] = np.vecdot(centred, centred), 1.0
             if side.rest is not None:
                 rows[:, -2] += side.rest.power(2).sum(axis=1)
             return _Split(rows, side.rest)
@@ -156,7 +156,7 @@ class Distances(Between):
     @cached_property
     def reach(self) -> float:
         """The largest squared norm of a centred row."""
-        return max(float(side.dense[:, -2].max(initial=0)) for side in self._sides)
+        return max(float(side.dense[:, -2].max(initial=0)) for side in set(self._sides))
 
     def expanded(self, columns: RowIndex, dtype: Any, scale: float) -> Tiles:
         """Return the distances times `scale`, to within a few roundings of `scale * reach`."""

@@ -43,11 +43,8 @@ class BoxQP:
         risk, count, size = dual.risk, len(dual.offset), len(dual.group) + 1
         balance, targets = dual.design.columns(risk.free.nonzero()[0]), -risk.linear[risk.free]
         group, units = np.full(size, -1, dtype=np.int64), np.ones(size)
-        group[:-1], own_group, totals = (
-            dual.group,
-            np.full(len(targets), -1),
-            [0.0] * (size - 1 - count),
-        )
+        group[:-1], own_group = dual.group, np.full(len(targets), -1)
+        totals = [0.0] * (size - 1 - count)
         for place, column in enumerate(balance.T):
             if len(rows := column.nonzero()[0]) and group[rows].max() < 0:
                 group[rows] = own_group[place] = len(totals)
@@ -57,7 +54,7 @@ class BoxQP:
         fields = np.zeros((4 + np.count_nonzero(is_coupled), size))
         fields[:3, :-1], fields[:2, -1] = dual.box, (-np.inf, np.inf)
         fields[3, :count], fields[4:, :count] = dual.offset, balance.T[is_coupled]
-        if risk.linear[~risk.free].any():
+        if np.count_nonzero(risk.linear) > np.count_nonzero(targets):
             at_zero = risk.stationary(np.zeros(risk.width), dual.split(np.zeros(count)))
             fields[3, :count] += dual.design.dot(risk.image(at_zero))
         lower, upper = fields[:2] * units

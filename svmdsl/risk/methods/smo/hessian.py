@@ -33,8 +33,8 @@ class DualHessian:
             self.gram, self.outputs, sums = kernel.gram, kernel.outputs, design.products
             first, length = kernel.start, self.gram.shape[0]
             for pick in design.picks:
-                if risk.weights[pick.index].any():
-                    scale = pick.scale * risk.weights[pick.index]
+                if np.count_nonzero(is_weight := risk.weights[pick.index]):
+                    scale = pick.scale * is_weight
                     found.append((scale, *np.divmod((pick.places - first) * (scale != 0), length)))
         else:
             (product,), sums = design.products, ()
@@ -103,7 +103,8 @@ class DualHessian:
             used = np.unique(used)
             across[used] = np.arange(len(used))
             kernel, down = np.ascontiguousarray(self.gram.tile(used, used)), across
-        block = loops.block(kernel, down, across, *self.picks, self.separable, chosen)
+        block = np.empty((len(chosen), len(chosen)))  # NumPy's large pages are quicker to fill.
+        loops.block(kernel, down, across, *self.picks, self.separable, chosen, self.outputs, block)
         if self.left.size:
             block += self.left[chosen] @ self.right[chosen].T
         return block

@@ -84,14 +84,30 @@ def gains(
     return found
 
 
+@inlined
+def _places(marked: Array) -> Array:
+    """Return the marked places, as `np.flatnonzero` does, but with no branch to mispredict."""
+    places, count = np.empty(len(marked) + 1, np.int64), 0
+    for j in range(len(marked)):
+        places[np.uint64(count)] = j
+        count += marked[j]
+    return places[:count]
+
+
 @loop(f"{INDICES}(b1[::1], {INDICES})")
 def movable(marked: Array, group: Array) -> Array:
     """Return the marked variables that share their group with another, as one cannot move
     alone."""
-    places, counts = np.flatnonzero(marked), np.zeros(group.max() + 1, np.int64)
+    places, counts = _places(marked), np.zeros(group.max() + 1, np.int64)
     for j in places:
         counts[group[j]] += 1
     return places[counts[group[places]] > 1]
+
+
+@loop(f"{INDICES}({VECTOR}, {VECTOR}, {VECTOR}, {INDICES})")
+def free(x: Array, lower: Array, upper: Array, group: Array) -> Array:
+    """Return the movable variables that are off their bounds."""
+    return movable((x > lower) & (x < upper), group)
 
 
 @inlined
@@ -99,7 +115,7 @@ def _mark_largest(gains: Array, violation: float, count: int, marked: Array) -> 
     """Mark `count` more variables, those with the largest gains, and return whether that leaves
     none of a violating pair. Ties are spread evenly, as the order of the rows may follow their
     values."""
-    places = np.flatnonzero((gains > -violation / 2) & ~marked)
+    places = _places((gains > -violation / 2) & ~marked)
     bins, sizes = np.empty(len(places), np.int64), np.zeros(BINS + 1, np.int64)
     for k, j in enumerate(places):
         bins[k] = min(max(int((0.5 - gains[j] / violation) * BINS), 0), BINS)
@@ -127,9 +143,9 @@ def working_set(
     marked[-1] = True
     for side in range(2):
         is_complete &= _mark_largest(gains[side], violation, fresh, marked)
-    for j in np.flatnonzero(marked):
+    for j in _places(marked):
         marked[extremes[0, group[j]]] = marked[extremes[1, group[j]]] = True
-    places, ends = np.flatnonzero(marked), np.zeros(extremes.shape[1] + 1, np.int64)
+    places, ends = _places(marked), np.zeros(extremes.shape[1] + 1, np.int64)
     for j in places:
         ends[group[j] + 1] += 1
     chosen, ends = np.empty_like(places), np.cumsum(ends)
@@ -139,7 +155,7 @@ def working_set(
     return chosen, is_complete
 
 
-@loop(f"{MATRIX}({MATRIX}, {INDICES}, {INDICES}, {PICKS}, {VECTOR}, {INDICES})")
+@loop(f"void({MATRIX}, {INDICES}, {INDICES}, {PICKS}, {VECTOR}, {INDICES}, i8, {MATRIX})")
 def block(
     kernel: Array,
     down: Array,
@@ -149,22 +165,27 @@ def block(
     outputs: Array,
     separable: Array,
     chosen: Array,
-) -> Array:
-    """Return the Hessian of the chosen variables, without its part of low rank. The kernel's value
-    on points p and q is `kernel[down[p], across[q]]`."""
-    found = np.zeros((len(chosen), len(chosen)))
-    for q in range(len(scales)):
-        columns = across[points[q][chosen]].astype(np.uint64)
-        factors, classes = scales[q][chosen], outputs[q][chosen]
-        for a, i in enumerate(chosen):
-            for p in range(len(scales)):
-                row, source = found[a], kernel[down[points[p, i]]]
-                scale, output = scales[p, i], outputs[p, i]
-                for b in range(len(chosen) if scale else 0):
-                    row[b] += source[columns[b]] * factors[b] * (scale * (classes[b] == output))
+    count: int,
+    found: Array,
+) -> None:
+    """Write into `found` the Hessian of the chosen variables, without its part of low rank. The
+    kernel's value on points p and q is `kernel[down[p], across[q]]`. There are `count`
+    outputs."""
+    size, picks = len(chosen), len(scales)
+    columns, factors = np.empty((picks, size), np.uint64), np.zeros((picks, count, size))
+    for q in range(picks):
+        for b, j in enumerate(chosen):
+            columns[q, b], factors[q, outputs[q, j], b] = across[points[q, j]], scales[q, j]
     for a, i in enumerate(chosen):
-        found[a, a] += separable[i]
-    return found
+        row = found[a]
+        row[:] = 0.0
+        for p in range(picks):
+            source, scale = kernel[down[points[p, i]]], scales[p, i]
+            for q in range(picks if scale else 0):
+                places, own = columns[q], factors[q, outputs[p, i]]
+                for b in range(size):
+                    row[b] += scale * own[b] * source[places[b]]
+        row[a] += separable[i]
 
 
 @loop(f"void({MATRIX}, {INDICES}, {PICKS}, {INDICES}, {VECTOR}, {MATRIX})")

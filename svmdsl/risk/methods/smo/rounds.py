@@ -78,7 +78,7 @@ class Active:
 
     def free(self) -> Array:
         """Return the variables that are off their bounds, with another of their group."""
-        return loops.movable((self.x > self.lower) & (self.x < self.upper), self.group)
+        return loops.free(*self.state)
 
 
 class Optimality(NamedTuple):
@@ -123,8 +123,10 @@ class Rounds:
 
     def noise(self) -> float:
         """Return the rounding error of the gradient at this point."""
-        diagonal = np.abs(self.box.hessian.diagonal)
-        size = np.sqrt(diagonal.max() * (diagonal @ self.x**2))
+        size = 0.0
+        if np.count_nonzero(self.x):
+            diagonal = np.abs(self.box.hessian.diagonal)
+            size = np.sqrt(diagonal.max() * (diagonal @ self.x**2))
         return ROUNDING * (np.abs(self.box.linear).max() + size)
 
     def optimality(self, active: Active) -> Optimality:
@@ -165,7 +167,7 @@ class Rounds:
             chosen, is_complete = self._chosen(active, gains, optimality, kept)
             part, slopes = active.take(chosen), optimality.slopes[chosen]
             is_whole = len(chosen) == len(active)
-            if last is None or not np.array_equal(places, part.places):
+            if last is None or places.tobytes() != part.places.tobytes():
                 places, last = part.places, self._subproblem(part, slopes)
             aim = max(tolerance / 2, 0.0 if is_complete else ROUND * violation)
             x = last[1].minimum(slopes, part.x, aim, self.deadline)
@@ -193,11 +195,8 @@ class Rounds:
         """Return the working set, sorted by group, and whether it has every violating pair. It
         keeps some or all of the free variables of the last set."""
         if self.is_held:
-            room, fresh = (
-                min(4 * self.size, LARGEST_SET),
-                FRESH + int(FRESH_SHARE * len(active)) + len(kept) // 4,
-            )
-            fresh = min(fresh, self.size)
+            room = min(4 * self.size, LARGEST_SET)
+            fresh = min(FRESH + int(FRESH_SHARE * len(active)) + len(kept) // 4, self.size)
         else:
             room = self.size // 2
             fresh = (self.size - min(len(kept), room)) // 2
