@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .venv-oldest
 
-.PHONY: demo test lint test-oldest vscode
+.PHONY: demo test test-slow lint test-oldest vscode
 
 demo: .venv/.product
 	$(BIN)/svmdsl compare feasibility max_margin hard_margin soft_margin --data separable
 
 test: .venv/.tools
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
+
+test-slow: .venv/.tools
+	$(BIN)/pytest -q -n auto --dist worksteal -m slow
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -242,6 +242,7 @@ def test_a_long_sum_of_squares_beside_a_hinge():
     assert (result.solver, result.stages[0].objective) == ("newton", approx(right, rel=1e-6))
 
 
+REGRESSION = "data X[n, d]\ndata y[n]\nvar w[d]\nvar b\nlet e = X @ w + b - y\n"
 ONE_TERM = {
     "max(abs(e))": lambda e, w: cp.norm_inf(e),
     "norm(e) + norm(w, 1)": lambda e, w: cp.norm(e) + cp.norm1(w),
@@ -256,8 +257,35 @@ def test_one_term_over_many_rows_is_not_sampled(objective, solver):
     random = np.random.default_rng(0)
     X = random.normal(size=(4000, 2))
     y = X @ [1, -2] + random.normal(size=4000)
-    text = f"data X[n, d]\ndata y[n]\nvar w[d]\nvar b\nlet e = X @ w + b - y\nminimize {objective}"
-    result = svmdsl.parse(text).solve({"X": X, "y": y}, solver=solver)
+    result = svmdsl.parse(f"{REGRESSION}minimize {objective}").solve(
+        {"X": X, "y": y}, solver=solver
+    )
     w, b = cp.Variable(2), cp.Variable()
     right = cp.Problem(cp.Minimize(ONE_TERM[objective](X @ w + b - y, w))).solve(cp.CLARABEL)
+    assert (result.status, result.objective) == ("optimal", approx(right, rel=1e-6))
+
+
+def test_a_maximum_in_which_every_row_ties():
+    """No plane comes within 1 of two classes that overlap, so the best has no weights at all."""
+    model = svmdsl.parse(REGRESSION + "minimize max(abs(e)) + (w @ w + b^2) / 200")
+    result = model.solve(clouds(0, 5000, 4), solver="newton")
+    assert (result.status, result.objective) == ("optimal", approx(1))
+    assert not result.variables["w"].any()
+
+
+def test_a_maximum_in_which_most_weights_tie():
+    data, w, b = clouds(0, 40, 300), cp.Variable(300), cp.Variable()
+    model = svmdsl.parse(REGRESSION + "minimize sum(e^2) + norm(w, inf)")
+    result = model.solve(data, solver="newton")
+    right = cp.Problem(cp.Minimize(cp.sum_squares(data["X"] @ w + b - data["y"]) + cp.norm_inf(w)))
+    assert (result.status, result.objective) == ("optimal", approx(right.solve(cp.CLARABEL), 1e-5))
+
+
+def test_a_ball_on_columns_of_very_different_sizes():
+    data, sizes = clouds(0, 1000, 6), 10.0 ** np.arange(-2, 4)
+    model = svmdsl.parse(REGRESSION + "minimize sum(huber(e, 0.5))\nsubject to norm(w) <= 0.5")
+    result = model.solve(data | {"X": data["X"] * sizes + 50}, solver="newton")
+    v, b = cp.Variable(6), cp.Variable()
+    loss = cp.sum(cp.huber(data["X"] @ v + b - data["y"], 0.5)) / 2
+    right = cp.Problem(cp.Minimize(loss), [cp.norm(v / sizes) <= 0.5]).solve(cp.CLARABEL)
     assert (result.status, result.objective) == ("optimal", approx(right, rel=1e-6))

@@ -6,11 +6,9 @@ the same cores, at half the speed. So only a large factorisation is shared among
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from svmdsl.problem import Array
@@ -29,8 +27,8 @@ def factorised(matrix: Array, damping: Array | float = 0.0, definite: bool = Tru
         return lambda right: right
     with threads_for(matrix.size):
         if not definite:
-            factors = linalg.lu_factor(matrix, check_finite=False)
-            return partial(linalg.lu_solve, factors, check_finite=False)
+            lu, pivots, _ = lapack.dgetrf(matrix)
+            return lambda right: lapack.dgetrs(lu, pivots, right)[0] if right.size else right
         factor = _cholesky(matrix, damping)
 
     def divide(right: Array) -> Array:
