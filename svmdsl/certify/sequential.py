@@ -59,7 +59,9 @@ def polish_cones(
         across, along = (sparse.block_diag(each, format="csr") for each in zip(*parts, strict=True))
         factor = (along.T @ rows).tocsr()
         work = sum(np.sum(np.diff(each.indptr) ** 2.0) for each in (rows, factor)) + across.nnz
-        if not affordable(PRODUCT * work, deadline.within(SECONDS)):
+        # A norm of many variables couples them all, and each entry is then copied several times.
+        work = PRODUCT * work + ENTRY * np.diff(factor.indptr).max(initial=0) ** 2.0
+        if not affordable(work, deadline.within(SECONDS)):
             break
         bend = (rows.T @ (across @ rows) - factor.T @ factor).tocsr()
         if not np.isfinite(bend.data).all() or not np.isfinite(prices).all():

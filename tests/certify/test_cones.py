@@ -1,7 +1,9 @@
 """Exponential, power and semidefinite cones are held to the same standard as a hinge."""
 
+import tracemalloc
 from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from pytest import approx
@@ -12,6 +14,7 @@ import svmdsl
 from svmdsl import backends, certify
 from svmdsl.backends import Settings
 from svmdsl.problem.deadline import Deadline
+from tests.samples import HEADER, clouds
 
 CLASSES = "data X[n, d]\ndata y[n] in {-1, 1}\nparam C = 1\nvar w[d]\nvar b\n"
 DECISION = "\ndecision(x[d]) = w @ x + b"
@@ -243,3 +246,19 @@ def test_a_kernel_logistic_predicts_as_one_on_explicit_features():
     model = classifier(f"norm(w)^2 / 2 + C * {LOSSES['logistic']}").with_kernel("rbf")
     result = model.solve({"X": X, "y": y}, {"gamma": 0.5})
     assert result.decision_function(X) == approx(peer(F, y, 1).decision_function(F), abs=1e-9)
+
+
+def test_a_norm_of_thousands_of_helpers_is_certified_without_its_dense_hessian():
+    data, w, b = clouds(0, 4000, 3), cp.Variable(3), cp.Variable()
+    model = svmdsl.parse(
+        HEADER + "var w[d]\nvar b\nminimize w @ w + norm(max(0, 1 - y * (X @ w + b)))"
+    )
+    tracemalloc.start()
+    try:
+        result, peak = model.solve(data, solver="clarabel"), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    short = cp.pos(1 - cp.multiply(data["y"], data["X"] @ w + b))
+    right = cp.Problem(cp.Minimize(cp.sum_squares(w) + cp.norm(short))).solve(cp.CLARABEL)
+    assert (result.status, result.objective) == ("optimal", approx(right, rel=1e-6))
+    assert peak < 8 * 4000**2
