@@ -119,8 +119,7 @@ class RiskSolution(Solution):
             return False
         values = self._image if found.kernel else sample(points) @ self._image
         scale = np.abs(max((each.offset for each in costs), key=len)).max()
-        low, high = values.min(), values.max()
-        return bool(scale and high - low > RELATIVE * max(high, -low, scale))
+        return bool(scale and np.ptp(values) > RELATIVE * max(np.abs(values).max(), scale))
 
     def warnings(self) -> list[str]:
         instance, form = self.in_risk_form.instance, self.in_risk_form.model.form

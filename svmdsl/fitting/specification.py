@@ -113,9 +113,8 @@ class Specification:
         first class against the rest."""
         dataset = part(dataset, REST, 1) if dataset.schema.is_split else dataset
         schema = dataset.schema
-        arrays = schema.shaped(dataset.arrays)
-        classes = len(schema.coding.values) if schema.coding else 0
-        return bind(self.plain, arrays, params or {}, classes, schema.lengths)
+        count = len(schema.coding.values) if schema.coding else 0
+        return bind(self.plain, schema.shaped(dataset.arrays), params or {}, count, schema.lengths)
 
     def check_metric(self, name: str, dataset: Dataset) -> None:
         """Refuse a metric that no fit to this data could have."""

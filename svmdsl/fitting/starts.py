@@ -19,19 +19,18 @@ from svmdsl.risk.solving import RiskSolver, Start
 
 @dataclass(frozen=True, eq=False)
 class PathStart(Start):
-    """A start, with the one that came before it."""
+    """A start, with the multipliers and the size of each cost in the start before it."""
 
-    earlier: Start | None
+    earlier: list[tuple[Array, float]]
 
     @staticmethod
     def of(solver: RiskSolver, optimum: Optimum, last: Start | None) -> PathStart:
-        earlier = last and Start(last.iterate, last.sizes, last.price)
-        return PathStart(**vars(solver.start(optimum, last)), earlier=earlier)
+        return PathStart(**vars(solver.start(optimum, last)), earlier=_costs(last))
 
     def extrapolated(self, risk: Risk) -> Start:
         """Return a start for the risk's losses. Each multiplier continues its line, but changes by
         no more than in proportion to its loss."""
-        before, now = _costs(self.earlier), _costs(self)
+        before, now = self.earlier, _costs(self)
         sizes, multipliers = [cost.loss.slope_size for cost in risk.costs], []
         if [len(u) for u, _ in before] != [len(u) for u, _ in now] or len(now) != len(sizes):
             return self

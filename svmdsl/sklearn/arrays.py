@@ -22,9 +22,8 @@ from svmdsl.wording import closest, listing
 
 def further_data(model: Model | None) -> dict[str, Wanted]:
     """Give the data that a model declares beside its features and target, by name."""
-    return (
-        {w.name: w for w in model.request.others if w.name != model.request.target} if model else {}
-    )
+    others, target = (model.request.others, model.request.target) if model else ((), None)
+    return {each.name: each for each in others if each.name != target}
 
 
 def is_plain(X: Any) -> bool:

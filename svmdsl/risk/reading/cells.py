@@ -72,9 +72,7 @@ class Bindings:
 
     @cached_property
     def evaluator(self) -> Evaluator:
-        evaluator = self.inputs.evaluator()
-        evaluator.arrays.update(self.values)
-        return evaluator
+        return self.inputs.evaluator(self.values)
 
     def given(self, values: Mapping[str, Any]) -> Bindings:
         """Return the bindings with these variables in place of their own. The cells carry over,

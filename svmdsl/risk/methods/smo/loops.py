@@ -171,7 +171,7 @@ def block(
     """Write into `found` the Hessian of the chosen variables, without its part of low rank. The
     kernel's value on points p and q is `kernel[down[p], across[q]]`. There are `count`
     outputs."""
-    size, picks = len(chosen), len(scales)
+    size, picks, line = len(chosen), len(scales), np.empty(len(chosen))
     columns, factors = np.empty((picks, size), np.uint64), np.zeros((picks, count, size))
     for q in range(picks):
         for b, j in enumerate(chosen):
@@ -183,8 +183,10 @@ def block(
             source, scale = kernel[down[points[p, i]]], scales[p, i]
             for q in range(picks if scale else 0):
                 places, own = columns[q], factors[q, outputs[p, i]]
+                for b in range(size):  # Apart from the gathering, the sum is vectorised.
+                    line[b] = source[places[b]]
                 for b in range(size):
-                    row[b] += scale * own[b] * source[places[b]]
+                    row[b] += scale * own[b] * line[b]
         row[a] += separable[i]
 
 

@@ -125,9 +125,7 @@ class Decomposition:
             share = min(max(needed / 3, LEAST_LEFT), MOST_LEFT) if needed else FIRST_STAGE
             return violation * share
         cold = violation if self.is_cold else max(violation, np.ptp(self.box.linear[:-1]))
-        if found is None:
-            return cold * EXACT
-        return violation * min(max(needed / 30, EXACT), MOST_LEFT / 10)
+        return violation * min(max(needed / 30, EXACT), MOST_LEFT / 10) if found else cold * EXACT
 
     def _evaluated(
         self, gradient: Array | None = None
