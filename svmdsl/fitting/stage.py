@@ -25,7 +25,6 @@ from svmdsl.fitting.compiled import CompiledSolution, named_variables, with_oute
 from svmdsl.fitting.empty_columns import UsedColumns
 from svmdsl.fitting.in_risk_form import PreparedRisk, RiskSolution
 from svmdsl.fitting.origin import Origin
-from svmdsl.fitting.starts import PathStart
 from svmdsl.problem import Answer, Array, Feature, Problem, Status
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import Gram, sharing_grams
@@ -33,14 +32,14 @@ from svmdsl.problem.threads import threads_for
 from svmdsl.results.solution import Solution, entries
 from svmdsl.risk import ties
 from svmdsl.risk.gap import Certificate
-from svmdsl.risk.losses import Hinge, Norm
+from svmdsl.risk.losses import Hinge
 from svmdsl.risk.methods import backend
 from svmdsl.risk.methods.job import Infeasible, Job, NoOptimum
 from svmdsl.risk.reading.cells import NotRisk
 from svmdsl.risk.reading.instance import Optimum
 from svmdsl.risk.reading.model import RiskForm
 from svmdsl.risk.risk import Cost, Risk
-from svmdsl.risk.solving import METHODS, PROXIMAL, SHARP, Method, Start
+from svmdsl.risk.solving import LARGE, METHODS, PROXIMAL, SHARP, Method, Start
 from svmdsl.solving.attempt import NO_OPTIMUM
 
 FEW_ROWS, FEW_ENTRIES = 200, 10_000
@@ -105,9 +104,11 @@ class Stage:
             return self._on_working_set(backends.find(name), risk) if is_tall else []
         if self.settings.options or (not self.many and self._is_small(risk, main)):
             return []
-        if is_tall and isinstance(main.loss, Norm):
-            return []  # The general road shortens the norm of many rows to that of a few.
-        slopes = (cost.loss.slope_size for cost in risk.costs if not risk.is_penalty(cost))
+        # In a linear programme a limit's excess is a staircase in its price, and slow to search.
+        is_staircase = prepared.instance.limits and is_linear(risk)
+        if is_staircase and not is_tall and main.design.stored <= LARGE:
+            return []
+        slopes = (cost.loss.slope_size for cost in risk.costs)
         is_fit = self.form.has_objective and (risk.ridge.any() or any(e < np.inf for e in slopes))
         methods = prepared.solver.methods(self.many, self.fits)
         return methods if is_tall or is_fit or PROXIMAL in methods else []
@@ -154,8 +155,8 @@ class Stage:
 
 
 def is_linear(risk: Risk) -> bool:
-    """Whether a risk that is piecewise quadratic has no square at all."""
-    return not risk.ridge.any() and all(cost.loss.is_kinked for cost in risk.costs)
+    """Whether the risk is a linear programme."""
+    return risk.is_piecewise_linear and not risk.ridge.any()
 
 
 def _is_huber(cost: Cost) -> bool:
@@ -256,8 +257,8 @@ def _by_method(
     model, solver, risk = prepared.model, prepared.solver, prepared.solver.whole
     is_dual = model.instance.is_dual
     # A linear programme often has many answers, and a start would pick one.
-    if start and risk.is_piecewise_quadratic and (risk.free & risk.weights).any():
-        start = None if all(cost.loss.is_kinked for cost in risk.costs) else start
+    if start and risk.is_piecewise_linear and (risk.free & risk.weights).any():
+        start = None
     about = {**stage.about, "solver": method.name, "seconds": seconds, "in_risk_form": prepared}
     unsolved = partial(RiskSolution, **about, status="unsolved")
     proved = partial(unsolved, bound_source="checked")
@@ -269,16 +270,15 @@ def _by_method(
     failure = "stopped with its gap still open"
     try:
         points = risk.kernel.gram.shape[0] if risk.kernel else 0
-        with threads_for(entries(stage.data) + points**2):
-            warm = start.extrapolated(risk) if points and isinstance(start, PathStart) else start
-            optimum, found = solver.solve(method, warm, stage.job(method, deadline))
+        with threads_for(sum(cost.design.work for cost in risk.costs) + points**2):
+            optimum, found = solver.solve(method, start, stage.job(method, deadline))
         objective, bound = model.bounds(optimum)
         point = partial(unsolved if bound is None else proved, objective=objective, bound=bound)
         point = partial(point, violation=found.violation, optimum=optimum, has_point=True)
         if found.meets():
             model.check(optimum)
             status: Status = "optimal" if form.has_objective else "feasible"
-            return point(status=status, next_start=partial(PathStart.of, solver, optimum, start))
+            return point(status=status, next_start=partial(solver.start, optimum, start))
         if not deadline.passed and (reason := _rounding_limit(risk, found)):
             return unsolved(reason=reason)
         if start and not deadline.passed:

@@ -26,6 +26,9 @@ FEW_USED, MANY_STORED = 8, 200_000
 """A product with the transpose reads only the rows that it needs, if those are under one in the
 first number, and the design holds more than the second."""
 
+SPARSE_WORK = 4
+"""An entry of sparse features takes as long in a product as so many dense ones."""
+
 FORMED = 150_000
 """Newton's method forms a design with no more entries than this. A step then costs a few calls of
 BLAS, where the Python around the picks would have taken longer than their arithmetic."""
@@ -134,6 +137,11 @@ class Design:
         """About how many numbers one product with the design reads."""
         reads = (each.features.stored * each.outputs for each in self.products)
         return sum(reads) + self.shape[0] * len(self.picks)
+
+    @property
+    def work(self) -> int:
+        """The number of entries in a dense matrix whose products take about as long."""
+        return self.stored * (SPARSE_WORK if self.products and self.is_sparse else 1)
 
     def dot(self, x: Array) -> Array:
         """`A @ x`."""

@@ -101,6 +101,11 @@ class Risk:
         """Whether the risk is a linear or quadratic programme, whose dual has only linear rows."""
         return all(isinstance(cost.loss, Hinge | Largest) for cost in self.costs)
 
+    @property
+    def is_piecewise_linear(self) -> bool:
+        """Whether every cost is piecewise linear, so that only the ridge has squares."""
+        return self.is_piecewise_quadratic and all(cost.loss.is_kinked for cost in self.costs)
+
     def image(self, x: Array) -> Array:
         """Return the vector that the designs multiply: x, with a kernel's coefficients a as
         `K @ a`."""

@@ -23,7 +23,7 @@ from svmdsl.risk.margins import Margin
 from svmdsl.risk.methods import descent, price, proximal, rows, smo, smooth_kernel
 from svmdsl.risk.methods.job import Job, Minimiser
 from svmdsl.risk.reading.instance import Instance, Optimum
-from svmdsl.risk.risk import Iterate, Risk
+from svmdsl.risk.risk import Cost, Iterate, Risk
 
 SHARP = 1e3
 """The `Iterate.sharpness` with which Newton's method starts from another method's answer."""
@@ -122,6 +122,25 @@ class Start:
     sizes: list[float]
     """Each loss's `slope_size`, in proportion to which its multipliers are rescaled."""
     price: float
+    earlier: Sequence[tuple[Array | None, float]] = ()
+    """With a kernel, the multipliers and the size of each loss in the start before this one."""
+
+    def rescaled(self, place: int, cost: Cost) -> Array | None:
+        """Return the multipliers for the cost at this place, or None if its scores have changed.
+
+        At a small C the multipliers grow in proportion to it, and once the rows are separated they
+        stop. In between each is piecewise linear in C, so it continues the line through the last
+        two fits, but never faster than in proportion.
+        """
+        given, size = self.iterate.multipliers, self.sizes[place]
+        if not given or (u := given[place]) is None or len(u) != len(cost.offset):
+            return None
+        change = np.nan_to_num(np.divide(cost.loss.slope_size, size) - 1, posinf=0)
+        for old, old_size in self.earlier[place : place + 1]:
+            if old is not None and len(old) == len(u):
+                elasticity = (1 - old / u) / (1 - np.divide(old_size, size))
+                change = change * np.fmax(np.fmin(elasticity, 1), 0)
+        return u + u * change
 
 
 class RiskSolver:
@@ -197,7 +216,10 @@ class RiskSolver:
             change = self.converted(optimum.x - last.iterate.x, 1)
             movement = max(score_size(cost, change) for cost in risk.costs) or np.inf
         sizes = [cost.loss.slope_size for cost in risk.costs]
-        return Start(Iterate(optimum.x, optimum.multipliers, 10.0, movement), sizes, optimum.price)
+        iterate, earlier = Iterate(optimum.x, optimum.multipliers, 10.0, movement), []
+        if last and risk.kernel:
+            earlier = list(zip(last.iterate.multipliers or (), last.sizes, strict=False))
+        return Start(iterate, sizes, optimum.price, earlier)
 
     def _warm(self, start: Start) -> Iterate | None:
         """Return the start's point, with the multipliers of each cost whose number of scores is
@@ -205,11 +227,7 @@ class RiskSolver:
         risk, given = self.whole, start.iterate
         if len(given.x) != risk.width or len(start.sizes) != len(risk.costs):
             return None
-        multipliers = list(given.multipliers or [None] * len(risk.costs))
-        for place, (cost, size) in enumerate(zip(risk.costs, start.sizes, strict=True)):
-            growth = np.nan_to_num(np.divide(cost.loss.slope_size, size), nan=1, posinf=1)
-            u = multipliers[place]
-            multipliers[place] = None if u is None or len(u) != len(cost.offset) else u * growth
+        multipliers = [start.rescaled(place, cost) for place, cost in enumerate(risk.costs)]
         return replace(given, x=self.converted(given.x, 1), multipliers=multipliers)
 
     def margins(

@@ -89,8 +89,8 @@ def ray(risk: Risk) -> Array | None:
     """Return a direction in the intercepts along which the risk is unbounded below, if one of
     `_directions` is. A ν-SVM has one if ν is too large for its smaller class."""
     moving = risk.free & ~risk.weights
-    is_linear = risk.is_piecewise_quadratic and all(cost.loss.is_kinked for cost in risk.costs)
-    if not (is_linear and risk.linear[moving].any()) or np.count_nonzero(moving) > MOST_INTERCEPTS:
+    is_sloped = risk.is_piecewise_linear and risk.linear[moving].any()
+    if not is_sloped or np.count_nonzero(moving) > MOST_INTERCEPTS:
         return None
     part = risk.in_intercepts(moving, np.zeros(risk.width), [cost.offset for cost in risk.costs])
     directions = _directions(_slopes([part]))

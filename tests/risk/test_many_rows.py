@@ -289,3 +289,24 @@ def test_a_ball_on_columns_of_very_different_sizes():
     loss = cp.sum(cp.huber(data["X"] @ v + b - data["y"], 0.5)) / 2
     right = cp.Problem(cp.Minimize(loss), [cp.norm(v / sizes) <= 0.5]).solve(cp.CLARABEL)
     assert (result.status, result.objective) == ("optimal", approx(right, rel=1e-6))
+
+
+ROOTS = {
+    "sum(sqrt(1 + e^2))": lambda e, w: cp.norm(cp.vstack([e, np.ones(N)]), axis=0),
+    "sum(sqrt(0.04 + 9 * e^2))": lambda e, w: cp.norm(cp.vstack([3 * e, np.full(N, 0.2)]), axis=0),
+    "sum(e^2) + 900 * sqrt(w[1]^2 + 4 * w[2]^2)": lambda e, w: (
+        cp.sum_squares(e) + 900 * cp.norm(cp.hstack([w[0], 2 * w[1]]))
+    ),
+    "sum(sqrt(0.01 + (X @ w + b - y)^2)) + 90 * norm(w, 1)": lambda e, w: (
+        cp.sum(cp.norm(cp.vstack([e, np.full(N, 0.1)]), axis=0)) + 90 * cp.norm1(w)
+    ),
+}
+
+
+@pytest.mark.parametrize("objective", ROOTS)
+def test_the_root_of_a_few_squares_is_a_loss(objective):
+    result = svmdsl.parse(f"{REGRESSION}minimize {objective}").solve(DATA, solver="newton")
+    w, b = cp.Variable(4), cp.Variable()
+    right = cp.Problem(cp.Minimize(cp.sum(ROOTS[objective](DATA["X"] @ w + b - DATA["y"], w))))
+    assert (result.status, result.objective) == ("optimal", approx(right.solve(cp.CLARABEL), 1e-6))
+    assert result.variables["w"] == approx(w.value, abs=1e-3)

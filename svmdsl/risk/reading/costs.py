@@ -211,12 +211,12 @@ class GroupForm(CostForm):
     exponentials."""
 
     atom: Atom
-    is_inner: bool = False
-    """Whether the atom is inside another loss. There a norm counts as smooth, as it is away from
-    0."""
+    is_smooth: bool = False
+    """Whether a norm counts as smooth, as it is away from 0. It does inside another loss, and where
+    one of its scores is a constant."""
 
     def loss(self, cells: Cells, weights: Array, owners: Array | None, is_disjoint: bool) -> Loss:
         owners = np.arange(cells.size) if owners is None else owners
-        if self.atom is NORM and not self.is_inner:
+        if self.atom is NORM and not self.is_smooth:
             return Norm(weights, owners)
         return SmoothGroups(self.atom, weights, owners=owners)

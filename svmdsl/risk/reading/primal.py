@@ -116,6 +116,8 @@ class Reader:
             return self._largest(weight, piece.entry)
         if piece.over or piece.arguments[1:]:
             return [self._group(piece, weight)]
+        if atom is ROOT:
+            return [self._root(piece, weight)]
         lines, conjugate = self.model.lines(piece.body), atom.conjugate
         is_floored = len(lines) > 1 or bool(lines[0].over)
         has_slack = any(map(self.model.choices, self.model.resolved(piece.body)))
@@ -138,6 +140,20 @@ class Reader:
             raise NotRisk(f"{atom.written or atom.name} is neither smooth nor a hinge")
         cost = self._cost(SmoothForm, *scores, atom=atom, has_floor=is_floored)
         return [cost if is_floored else self._with_slack(cost)]
+
+    def _root(self, piece: Piece, weight: Weight) -> CostForm:
+        """Return the cost of the root of a few squares, such as `sqrt(1 + e^2)`, which is the norm
+        of what is squared. With a constant among them, that norm is smooth."""
+        lines = []
+        for term in piece.body:
+            square, factor = self.pieces.of(term), term.multiple
+            is_square = not term.unknown or self.pieces.atom_of(term) is SQUARE
+            if not (is_square and term.is_plain and self.model.is_positive(factor)):
+                raise NotRisk("a root is not that of a few squares")
+            root = single(trees.call("sqrt", terms.written((factor,))))
+            lines.append(Line(times(root, self.model.resolved(square.body) if square else ONE)))
+        is_smooth = not all(term.unknown for term in piece.body)
+        return self._cost(GroupForm, weight, lines, atom=NORM, is_smooth=is_smooth)
 
     def _with_slack(self, cost: SmoothForm | HingeForm) -> CostForm:
         """Return the loss minimised over any slack in its one line.
@@ -174,12 +190,12 @@ class Reader:
                 return replace(piece.entry, at=entry.at)
         return None
 
-    def _group(self, piece: Piece, weight: Weight, is_inner: bool = False) -> CostForm:
+    def _group(self, piece: Piece, weight: Weight, is_smooth: bool = False) -> CostForm:
         """Return the cost of a piece that reduces several scores to one number, as a norm does."""
         if not (piece.atom.is_smooth and piece.atom.reduces) or piece.order:
             raise NotRisk(f"{piece.atom.written or piece.atom.name} is not smooth")
         lines = lines_of(piece, tuple(map(self.model.resolved, piece.arguments)))
-        return self._cost(GroupForm, weight, lines, atom=piece.atom, is_inner=is_inner)
+        return self._cost(GroupForm, weight, lines, atom=piece.atom, is_smooth=is_smooth)
 
     def _largest(self, weight: Weight, entry: Entry) -> Function:
         """Return the costs of a slack or a piece that is the largest of some lines. With one line
@@ -243,7 +259,7 @@ class Reader:
             raise NotRisk("a score is not affine")
         where, factor = where if piece.entry.at else Weight(), KnownSum((term.multiple,))
         if piece.over or piece.arguments[1:]:
-            return factor, self._group(piece, where, is_inner=True)
+            return factor, self._group(piece, where, is_smooth=True)
         line = Line(self.model.resolved(piece.body))
         return factor, self._cost(SmoothForm, where, [line], atom=piece.atom)
 
