@@ -24,7 +24,7 @@ from svmdsl.sklearn import SvmClassifier, SvmRegressor
 OURS = "svmdsl"
 ACCURACY = 1e-6
 TOLERANCES = [10.0**-power for power in range(13)]
-REPEATS, REPEAT_FOR = 7, 0.3
+REPEATS, REPEAT_FOR = 50, 0.3
 """A job is repeated, and its best time taken, until it has had so many turns or seconds."""
 
 LEAST_CAP = 0.3

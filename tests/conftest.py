@@ -36,6 +36,11 @@ def pytest_collection():
         gc.enable()
 
 
+def pytest_sessionfinish():
+    """Let what was frozen be collected, before the interpreter takes its modules apart."""
+    gc.unfreeze()
+
+
 @pytest.fixture(scope="session")
 def public():
     """The folder of public data sets, which is kept outside the project."""

@@ -13,7 +13,7 @@ from svmdsl.data import Dataset
 from svmdsl.data.parts import part
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.fitting.specification import Specification
-from svmdsl.fitting.stage import Stage, is_linear
+from svmdsl.fitting.stage import Stage
 from svmdsl.language import Program, tree
 from svmdsl.language.checking.stages import depends_on_earlier
 from svmdsl.problem import Feature, Problem, class_name, features
@@ -194,7 +194,7 @@ def _in_risk_form(outline: Explanation, stage: Stage, methods: list[Method]) -> 
     assert prepared and written
     form, risk, is_named = stage.form, prepared.solver.whole, stage.solver.lower() != "auto"
     is_simplified = form.is_reformulated and risk.is_piecewise_quadratic
-    kind = ("LP" if is_linear(risk) else "QP") if is_simplified else written.kind
+    kind = ("LP" if risk.is_linear else "QP") if is_simplified else written.kind
     scores = sum(len(cost.offset) for cost in risk.costs if not risk.is_penalty(cost))
     steps = {
         "unit norm": form.divided

@@ -39,7 +39,7 @@ from svmdsl.risk.reading.cells import NotRisk
 from svmdsl.risk.reading.instance import Optimum
 from svmdsl.risk.reading.model import RiskForm
 from svmdsl.risk.risk import Cost, Risk
-from svmdsl.risk.solving import LARGE, METHODS, PROXIMAL, SHARP, Method, Start
+from svmdsl.risk.solving import METHODS, PROXIMAL, SHARP, Method, Start
 from svmdsl.solving.attempt import NO_OPTIMUM
 
 FEW_ROWS, FEW_ENTRIES = 200, 10_000
@@ -104,9 +104,7 @@ class Stage:
             return self._on_working_set(backends.find(name), risk) if is_tall else []
         if self.settings.options or (not self.many and self._is_small(risk, main)):
             return []
-        # In a linear programme a limit's excess is a staircase in its price, and slow to search.
-        is_staircase = prepared.instance.limits and is_linear(risk)
-        if is_staircase and not is_tall and main.design.stored <= LARGE:
+        if not is_tall and prepared.solver.is_outrun():
             return []
         slopes = (cost.loss.slope_size for cost in risk.costs)
         is_fit = self.form.has_objective and (risk.ridge.any() or any(e < np.inf for e in slopes))
@@ -125,7 +123,7 @@ class Stage:
 
     def _on_working_set(self, named: Backend, risk: Risk) -> list[Method]:
         """Return the method that gives this backend a working set of rows, if it can take one."""
-        needs = frozenset(() if is_linear(risk) else {Feature.QUADRATIC})
+        needs = frozenset(() if risk.is_linear else {Feature.QUADRATIC})
         if not (backend.takes(risk) and named.takes(needs) and self.form.has_objective):
             return []
         minimise = partial(backend.minimise, self._by_backend)
@@ -152,11 +150,6 @@ class Stage:
             return 0 < value < (1 if key == "tolerance" else np.inf)
 
         return replace(job, **read_options(method.name, known, self.settings.options, is_valid))
-
-
-def is_linear(risk: Risk) -> bool:
-    """Whether the risk is a linear programme."""
-    return risk.is_piecewise_linear and not risk.ridge.any()
 
 
 def _is_huber(cost: Cost) -> bool:

@@ -106,6 +106,11 @@ class Risk:
         """Whether every cost is piecewise linear, so that only the ridge has squares."""
         return self.is_piecewise_quadratic and all(cost.loss.is_kinked for cost in self.costs)
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the risk is a linear programme."""
+        return self.is_piecewise_linear and not self.ridge.any()
+
     def image(self, x: Array) -> Array:
         """Return the vector that the designs multiply: x, with a kernel's coefficients a as
         `K @ a`."""

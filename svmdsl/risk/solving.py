@@ -22,6 +22,7 @@ from svmdsl.risk.gap import Certificate, score_size
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.methods import descent, price, proximal, rows, smo, smooth_kernel
 from svmdsl.risk.methods.job import Job, Minimiser
+from svmdsl.risk.methods.scales import sharers
 from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.risk import Cost, Iterate, Risk
 
@@ -36,6 +37,9 @@ loaded, and the fewest weights for which a sparse product is shared among thread
 LARGE, LOOSER = 200_000, 5e-7
 """With more numbers in its designs than the first, Newton's method has the second as its tolerance,
 since further digits are no longer cheap."""
+
+MANY_TIES = 200
+"""Newton's method finds the ties in a maximum a few at a time, which is slow if there are more."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,10 @@ class Method:
         if self.minimise is rows.minimise or found.meets() or not (is_near and _can_be_held(risk)):
             return found
         return rows.minimise(risk, Iterate(found.x, found.multipliers, SHARP), job)
+
+
+def _is_large(risk: Risk) -> bool:
+    return sum(cost.design.stored for cost in risk.costs) > LARGE
 
 
 def _can_be_held(risk: Risk) -> bool:
@@ -161,11 +169,24 @@ class RiskSolver:
         """Return x in the centred variables for a sign of 1, or back from them for -1."""
         return self.centring.converted(x, sign) if self.centring else x
 
+    def is_outrun(self) -> bool:
+        """Whether an interior-point method would be quicker than any of these on a linear or
+        quadratic programme that has few rows beside its variables.
+
+        That is so for a linear programme with a limit, whose excess is a staircase in the price,
+        and for a maximum in which hundreds of scores may tie, as in `norm(w, inf)`.
+        """
+        risk = self.whole
+        is_staircase = bool(self.risks[1:]) and risk.is_linear
+        has_ties = any(sharers(risk, cost) > MANY_TIES for cost in risk.costs)
+        is_affordable = risk.is_piecewise_quadratic and not (risk.kernel or _is_large(risk))
+        return is_affordable and (is_staircase or has_ties)
+
     def methods(self, many: bool, fits: float) -> list[Method]:
         """Return the methods that `auto` tries, in order. With `many`, the fit is one of many, of
         which there are about `fits`."""
         risk, first = self.whole, []
-        is_large = sum(cost.design.stored for cost in risk.costs) > LARGE
+        is_large = _is_large(risk)
         if risk.kernel and (many or risk.kernel.gram.shape[0] >= FEW_POINTS):
             first = [SMO]
         elif (many or is_large or risk.width >= WIDE) and proximal.is_quicker(risk):

@@ -310,3 +310,15 @@ def test_the_root_of_a_few_squares_is_a_loss(objective):
     right = cp.Problem(cp.Minimize(cp.sum(ROOTS[objective](DATA["X"] @ w + b - DATA["y"], w))))
     assert (result.status, result.objective) == ("optimal", approx(right.solve(cp.CLARABEL), 1e-6))
     assert result.variables["w"] == approx(w.value, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "text, method",
+    [
+        ("minimize sum(e^2) + norm(w, inf)", "schur"),
+        ("minimize sum(abs(e))\nsubject to norm(w, 1) <= 1", "schur"),
+        ("minimize norm(w) + norm(w, 1)\nsubject to abs(e) <= 0.1", "proximal"),
+    ],
+)
+def test_the_road_for_wide_data(text, method):
+    assert svmdsl.parse(REGRESSION + text).explain(clouds(0, 60, 1200)).solver == method

@@ -55,9 +55,7 @@ class Scales:
         stiffness = risk.ridge.copy()
         for cost, own in zip(risk.costs, squares, strict=True):
             size = np.sqrt(_by_row(risk, cost, own, variances)) if cost not in data else score
-            steps.append(
-                cost.loss.slope_size / np.where(size > 0, size, 1.0) / _sharers(risk, cost)
-            )
+            steps.append(cost.loss.slope_size / np.where(size > 0, size, 1.0) / sharers(risk, cost))
             if cost.loss.slope_size < np.inf:
                 stiffness += _weighted_squares(cost, own, steps[-1])
         compliances = np.divide(1, stiffness, out=np.zeros(risk.width), where=stiffness > 0)
@@ -76,9 +74,9 @@ class Scales:
         return Scales(score, proximal, steps, damping, stiffness)
 
 
-def _sharers(risk: Risk, cost: Cost) -> float:
-    """Return the factor by which a large group's slope is thinned, since many of its scores will
-    tie for the largest. In `norm(w, inf)` nearly all the weights may."""
+def sharers(risk: Risk, cost: Cost) -> float:
+    """Return about how many scores may share a group's slope, by tying for the largest. In
+    `norm(w, inf)` nearly all the weights may."""
     if not isinstance(cost.loss, Largest):
         return 1.0
     return max(min(cost.size, risk.width) / max(cost.examples, 1), 1.0)
