@@ -29,6 +29,10 @@ INEXACT, EXACT = 1e-2, 1e-6
 """A round ends once the rounded risk can fall by only this share of what its multipliers gained.
 The second share is for the last rounds, which must balance the variables that have no square."""
 
+NEGLIGIBLE = 1e-8
+"""A round ends at a decrement of this share of the objective's rounding. It must be tiny, since at
+a sharp kink a small decrement still leaves a gradient that keeps the gap open."""
+
 GROWTH = (1, 20.0), (3, 5.0), (8, 3.0), (MOST_STEPS - 1, 2.0), (MOST_STEPS, 0.1)
 """After a round of at most so many steps, the kinks become so many times sharper. A round that runs
 out of steps had kinks that were too sharp."""
@@ -120,10 +124,8 @@ class Newton:
             is_cheap = (
                 self._quasi and self._quasi.history and left > max(INEXACT, self._wanted) * first
             )
-            if (
-                not ((kinked or is_cheap) and decrement > self._rounding / 1e4)
-                or self.deadline.passed
-            ):
+            is_useful = decrement > NEGLIGIBLE * self._rounding
+            if not ((kinked or is_cheap) and is_useful) or self.deadline.passed:
                 break
             if region < np.inf and risk.distance(self.scores, before) > region:
                 break
