@@ -140,8 +140,11 @@ class Design:
 
     @property
     def work(self) -> int:
-        """The number of entries in a dense matrix whose products take about as long."""
-        return self.stored * (SPARSE_WORK if self.products and self.is_sparse else 1)
+        """The number of entries in a dense matrix whose product with a vector takes about as long.
+        Dense features serve several outputs in little more time than one."""
+        if self.is_sparse:
+            return SPARSE_WORK * self.stored
+        return sum(each.features.stored for each in self.products)
 
     def dot(self, x: Array) -> Array:
         """`A @ x`."""
