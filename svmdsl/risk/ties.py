@@ -13,10 +13,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmdsl.problem import Array
+from svmdsl.problem.operators import chunks
 from svmdsl.problem.tolerances import ROUNDING
 from svmdsl.risk.design import SAMPLE, Design
 from svmdsl.risk.losses import Hinge, Smooth
 from svmdsl.risk.margins import tolerance
+from svmdsl.risk.methods.curved import CHUNK
 from svmdsl.risk.methods.dual import MOST_INTERCEPTS
 from svmdsl.risk.methods.systems import Hessian
 from svmdsl.risk.risk import Cost, Risk
@@ -195,8 +197,10 @@ def has_tied_weights(risk: Risk, x: Array, most: int = SAMPLE) -> bool:
         z, rows = cost.scores(x), np.arange(len(cost.offset))
         if isinstance(cost.loss, Hinge):
             rows = rows[cost.loss.kink_distance(z, np.inf) <= tolerance(risk, cost, x, x, z)]
-        block = cost.design.take(rows[:: 1 + len(rows) // most]).dense()[:, free]
-        gram += block.T @ block
+        rows = rows[:: 1 + len(rows) // most]
+        for part in chunks(len(rows), risk.width, CHUNK):
+            block = cost.design.take(rows[part]).dense()[:, free]
+            gram += block.T @ block
     sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
     values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
     flat = vectors[:, values <= 1e-13 * len(free)]

@@ -46,7 +46,7 @@ spread out the eigenvalues that the ridge keeps together."""
 FRESH_SHARE = 1e-3
 """The share of the decrement that a step with a new Hessian is expected to leave."""
 
-LEVEL = 1e-9
+LEVEL = 1e-12
 """A softmax is level along a change in all its classes alike, and rounding would send the variables
 with no square far that way. So they are damped by this share of their curvature."""
 

@@ -48,9 +48,8 @@ def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
 
 def from_sample(method: Minimiser, risk: Risk, job: Job) -> Iterate | None:
     """Return a start from a sample of the rows, if there are many and it has an optimum. Least
-    squares needs no start, since it has the same Hessian everywhere."""
-    losses = [cost.loss for cost in risk.costs if not risk.is_penalty(cost)]
-    if all(loss.is_square for loss in losses) or not (error := sampling_error(risk)):
+    squares needs no start, since one step solves it."""
+    if all(cost.loss.is_square for cost in risk.costs) or not (error := sampling_error(risk)):
         return None
     part = sample(risk)
     try:
