@@ -103,7 +103,8 @@ def converged(newton: Newton, job: Job, region: float | None = None) -> tuple[Ce
             elif 0 < (found.penalty or 0) < found.gap < CLOSED * abs(found.objective):
                 # The weights may be 0, where all the scores of a maximum tie and steps gain little.
                 at_zero = certify(risk, found.x * risk.free, found.multipliers)
-                found, is_done = (at_zero, True) if at_zero.meets() else (found, is_done)
+                if at_zero.meets():
+                    found, is_done = at_zero, True
             elif not found.is_feasible and number % 4 == 1:
                 refuse_if_infeasible(risk, newton.multipliers)
             runs_on = number > patience and found.is_feasible and newton.stride > STRIDE
@@ -121,7 +122,8 @@ def converged(newton: Newton, job: Job, region: float | None = None) -> tuple[Ce
         else:
             is_hopeless = found.gap > abs(found.objective) and not newton.is_smooth
             idle = 0 if is_lower else idle + (HOPELESS if is_hopeless else 1)
-        is_spent = idle > (0 if newton.sharpness == SHARPEST and not newton.is_smooth else PATIENCE)
+        is_sharpest = newton.sharpness == SHARPEST and not newton.is_smooth
+        is_spent = idle > PATIENCE or (idle > 0 and is_sharpest)
         if is_spent or job.deadline.passed or not np.isfinite(found.objective):
             break
     assert best is not None

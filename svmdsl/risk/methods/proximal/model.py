@@ -135,19 +135,23 @@ def _solver(
     rows = matrix.toarray() if matrix.nnz > DENSE * height * width else matrix.tocsr()
     is_formed = width**3 / 3 <= MOST_WORK / 2 and width <= 1.5 * height + 100
     if not is_formed:
-        parts[Cost(Hinge(0, 0), Design.of(rows), s)] = Curvature(s)
-    hessian = Hessian(Risk(tuple(parts), diagonal, 0 * diagonal), list(parts.values()))
-    if not is_formed:
+        hessian = _hessian(diagonal, parts | {Cost(Hinge(0, 0), Design.of(rows), s): Curvature(s)})
         is_cheap = min(hessian.work) <= MOST_WORK
         return hessian.factorised(0 * diagonal) if is_cheap else hessian.iterative(0 * diagonal, by)
     if sparse.issparse(rows):
         gram = loops.upper_gram(*_arrays(rows), s, width)
     else:
         gram = rows.T @ (rows if np.all(s == 1) else rows * s[:, None])
+    hessian = _hessian(diagonal, parts)
     for part in hessian.parts:
         gram += part.gram()
     divide = factorised(gram, hessian.diagonal)
     return Solver(divide, divide)
+
+
+def _hessian(diagonal: Array, parts: dict[Cost, Curvature]) -> Hessian:
+    """Return the Hessian that is this diagonal plus these parts."""
+    return Hessian(Risk(tuple(parts), diagonal, 0 * diagonal), list(parts.values()))
 
 
 def _arrays(matrix: sparse.sparray) -> tuple[Array, Array, Array]:
