@@ -16,7 +16,7 @@ from benchmarks import tables
 from benchmarks.cases import gaussian
 from benchmarks.contestants import Answer
 from benchmarks.designs import Source
-from benchmarks.measuring import Run, in_child, timed, watch_memory
+from benchmarks.measuring import REPEAT_BELOW, Run, in_child, timed, watch_memory
 from benchmarks.speed import common_parser
 from svmdsl import backends, risk
 from svmdsl.sklearn import SvmClassifier, SvmRegressor
@@ -52,7 +52,8 @@ def warm_up():
 
 def best_time(job, first):
     times = [first]
-    while len(times) < REPEATS and sum(times) < REPEAT_FOR:
+    # A first run in a new process also pays for its memory, so a short job always has a second.
+    while len(times) < REPEATS and sum(times[1:]) < REPEAT_FOR and first < REPEAT_BELOW:
         times.append(timed(job)[0])
     return min(times)
 

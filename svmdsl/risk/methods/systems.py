@@ -156,7 +156,8 @@ class Hessian:
         if risk.kernel or 4 * sum(each.size for each in blocks) < len(weights) * risk.width:
             rows = sparse.csr_array(sparse.vstack(list(map(sparse.csr_array, blocks))) * roots)
         else:
-            rows = np.vstack(list(map(as_dense, blocks))) * roots
+            rows = np.vstack(list(map(as_dense, blocks))) if blocks[1:] else as_dense(blocks[0])
+            rows *= roots
         plain = rows * np.sqrt(inverse * ~risk.weights if risk.kernel else inverse)
         matrix = as_dense(plain @ plain.T)
         if risk.kernel:
