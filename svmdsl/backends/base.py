@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from importlib import metadata
 
 from svmdsl.backends.suitability import Shape, Suitability
-from svmdsl.problem import Answer, Feature, Problem
+from svmdsl.problem import Answer, Feature, Point, Problem
 
 LP: frozenset[Feature] = frozenset()
 QP = LP | {Feature.QUADRATIC}
@@ -21,7 +21,7 @@ MILP, MIQP, MISOCP = (each | {Feature.INTEGERS} for each in (LP, QP, SOCP))
 
 @dataclass(frozen=True)
 class Settings:
-    """The time limit, options and verbosity that the user asked for."""
+    """The time limit, options and verbosity that the user asked for, and any guess."""
 
     time_limit: float | None = None
     """The seconds that this call may take, building the solver's model included."""
@@ -29,6 +29,10 @@ class Settings:
     """The solver's own options."""
     verbose: bool = False
     """Let the solver's log through to standard error."""
+    guess: Point = field(default_factory=dict)
+    """A hint for a search's first incumbent, which `solving.solve` sets. Unless it is empty, it has
+    every block of integers, and may have others. Under the name of each block of choices, it has 1
+    for each row that is chosen and 0 for the rest."""
 
 
 class Backend:

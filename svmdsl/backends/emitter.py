@@ -82,7 +82,8 @@ class Emitted:
 
     `names` has the model's attribute for each block. `variables` are the problem's, in flat order.
     `constraints` are the problem's rows; then for its cones, the rows that tie down the heads and
-    tails of those of the second order, and the formula of any other.
+    tails of those of the second order, and the formula of any other. `picks` has the binary
+    variables of each block of choices.
     """
 
     def __init__(self, problem: Problem, spell: Callable[[str], str]) -> None:
@@ -96,6 +97,7 @@ class Emitted:
         self.variables: list[Any] = []
         for block in problem.variables.values():
             self.variables += self.add_variables(self.names[block.name], block)
+        self.picks: dict[str, list[Any]] = {}
         self.objective = problem.objective and self.add_objective(problem.objective)
         written = {name: self.add_rows(rows) for name, rows in problem.rows.items()}
         written |= {name: self.add_cones(cones) for name, cones in problem.cones.items()}
@@ -206,7 +208,7 @@ class Emitted:
         block = Variables.added(name, body.size, 0)
         slacks = self.add_variables(self.claim(f"{name}_short"), block)
         binary = replace(block, upper=np.ones(block.size), integer=True)
-        picks = self.add_variables(self.claim(f"{name}_chosen"), binary)
+        picks = self.picks[cones.name] = self.add_variables(self.claim(f"{name}_chosen"), binary)
         totals = [sum(own) == 1 for own in _by_cone(picks, cones)]
         self.add_constraints(self.claim(f"{name}_one"), Grid.plain(cones.size), totals)
         sets = pyo.SOSConstraint(range(body.size), rule=lambda _, k: [slacks[k], picks[k]], sos=1)

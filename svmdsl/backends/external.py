@@ -37,15 +37,21 @@ SMALLEST = Problem({}, {}, {}, Expression.of("x", 1)).including(
 FAINT = 1e-3
 """An objective with no coefficient this large comes near the solvers' absolute tolerances."""
 
+LARGEST_GUESS = 1e6
+"""A guess with a larger value is left out. With a variable fixed there, rounding would exceed the
+solvers' tolerances, and a point that is not feasible could become the incumbent."""
+
 
 @dataclass(frozen=True)
 class Request:
-    """The options, deadline and start that a solver is given beside the problem."""
+    """The options, deadline, start and guess that a solver is given beside the problem."""
 
     options: Options = field(default_factory=dict)
     verbose: bool = False
     deadline: Deadline = NEVER
     start: Answer | None = None
+    guess: Point = field(default_factory=dict)
+    """A hint for a search's first incumbent, which `Settings.guess` describes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +119,8 @@ class External(Backend, ABC):
         self.load(problem, settings)
         deadline = Deadline.after(settings.time_limit)
         request = Request(settings.options, settings.verbose, deadline)
+        if all(np.all(np.abs(values) <= LARGEST_GUESS) for values in settings.guess.values()):
+            request = replace(request, guess=settings.guess)
         if start and start.x and self.takes_start:
             request = replace(request, start=replace(start, x=_within_bounds(start.x, problem)))
         job = partial(self._answer, problem, request)

@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from svmdsl.backends.base import MILP, QP
 from svmdsl.backends.external import Claim, External, Request
 from svmdsl.backends.options import Options, read_options
 from svmdsl.backends.suitability import Shape, Suitability
 from svmdsl.errors import SvmError
-from svmdsl.problem import Feature, Problem, features, flatten
+from svmdsl.problem import Feature, Point, Problem, features, flatten
 
 INTERFACE = "pyomo.contrib.solver.solvers.highs"
 
@@ -153,9 +155,19 @@ def _run(highs: Any, problem: Problem, request: Request) -> None:
     for regularisation in attempts:
         highs.clearSolver()
         highs.setOptionValue("qp_regularization_value", regularisation)
+        if request.guess and problem.has_integers:
+            _suggest(highs, problem, request.guess)
         highs.run()
         if status_of(highs) not in ("solve error", "not set") or _near_miss(highs):
             return
+
+
+def _suggest(highs: Any, problem: Problem, guess: Point) -> None:
+    """Give HiGHS the guess's integers. It fixes them and solves an LP for its first incumbent.
+    `clearSolver` forgets them."""
+    names = [name for name, block in problem.variables.items() if block.integer]
+    columns = np.r_[tuple(map(problem.columns().get, names))]
+    highs.setSolution(len(columns), columns, np.concatenate([guess[name] for name in names]))
 
 
 def status_of(highs: Any) -> str:

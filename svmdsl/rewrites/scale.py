@@ -64,8 +64,11 @@ def scale(problem: Problem, scales: Scales | None = None) -> Step:
         answer = restoring(changes, duals=lambda y: times(y, divisor), farkas=times)(answer)
         return answer if answer.bound is None else replace(answer, bound=answer.bound * divisor)
 
+    def forward(guess: Point) -> Point:
+        return {name: guess[name] / s for name, s in columns.items() if name in guess}
+
     summary = "scale the variables, rows and objective to sizes near 1"
-    return Step("scale", summary, after, back)
+    return Step("scale", summary, after, back, forward=forward)
 
 
 def equilibrate(problem: Problem, value: float | None = None, stretch: float = 1.0) -> Scales:

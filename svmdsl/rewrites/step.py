@@ -27,6 +27,8 @@ class Step:
     back: Back = lambda answer: answer
     """Gives `unsolved`, with the reason, where the answer does not settle the problem before."""
     changes_objective: bool = False
+    forward: Callable[[Point], Point] = lambda guess: {}
+    """Gives the new or changed blocks of a search's guess, as far as they are known."""
 
 
 Rewrite: TypeAlias = Callable[[Problem], Step | None]
@@ -60,6 +62,16 @@ class Chain:
         while step := next(filter(None, (each(chain.problem) for each in rewrites)), None):
             chain = replace(chain, steps=(*chain.steps, step))
         return chain
+
+    def forward(self, guess: Point) -> Point:
+        """Convert a search's guess for the original problem into one for the last. A block of
+        variables that a step replaces is left out, unless the step gives its new values."""
+        before = self.original.variables
+        for step in self.steps if guess else ():
+            after = step.problem.variables
+            kept = {name: guess[name] for name in guess if before.get(name) is after.get(name)}
+            guess, before = {**kept, **step.forward(guess)}, after
+        return guess
 
     def back(self, answer: Answer) -> Answer:
         """Convert an answer to the last problem into an answer to the original."""

@@ -27,6 +27,7 @@ def switches(problem: Problem) -> Step | None:
     if not found or features(problem).keys() - {Feature.CHOICES, Feature.INTEGERS}:
         return None
     intervals, after = Intervals(problem.variables), problem.without(each.name for each in found)
+    binaries = {}
     for cones in found:
         body = options(cones)
         least = np.minimum(intervals.of(body)[0], 0)
@@ -34,6 +35,7 @@ def switches(problem: Problem) -> Step | None:
         if not np.all(-least <= LARGEST * peaks):
             return None
         z = Variables.added(problem.fresh(f"{cones.name}_chosen"), body.size, 0, 1)
+        binaries[z.name] = cones.name
         total = z.expression.mapped_by(Sparse.selecting(cones.owners, cones.size).transposed())
         opened = body + z.expression.scaled(least) + -least
         after = after.including(
@@ -42,4 +44,5 @@ def switches(problem: Problem) -> Step | None:
             Rows(problem.fresh(f"{cones.name}_one"), total + -1.0, "==", Grid.plain(cones.size)),
         )
     summary = "choose each piece with a binary variable, within what the declared bounds allow"
-    return Step("switches", summary, after, lambda answer: replace(answer, farkas=None))
+    step = Step("switches", summary, after, lambda answer: replace(answer, farkas=None))
+    return replace(step, forward=lambda guess: {z: guess[name] for z, name in binaries.items()})

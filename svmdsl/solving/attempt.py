@@ -15,6 +15,7 @@ from svmdsl.problem.choices import choices
 from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.feature import SEARCHED
 from svmdsl.problem.tolerances import RELATIVE, SOLVER_NOISE
+from svmdsl.rewrites import Chain
 from svmdsl.solving.auxiliary import asymptote, continuous, elastic, farkas_from, recession
 
 LEAST_GAIN = 1e-4
@@ -59,6 +60,11 @@ class Attempt:
         """This attempt with Clarabel as its solver, for an auxiliary problem that the first solver
         may not take, or may be slow on."""
         return replace(self, backend=Clarabel(), settings=Settings())
+
+    def through(self, chain: Chain) -> Attempt:
+        """Return this attempt with its guess converted for the chain's last problem."""
+        guess = chain.forward(self.settings.guess)
+        return replace(self, settings=replace(self.settings, guess=guess))
 
     def claim(self, problem: Problem, start: Answer | None = None) -> Answer:
         """Return the solver's unchecked answer."""

@@ -29,7 +29,7 @@ def answers(
     tried: list[float] = []
     for _ in range(RESCALINGS + 1):
         scaled = Chain(problem, (scale(problem, scales),))
-        inner = attempt.answer(scaled.problem, features, start)
+        inner = attempt.through(scaled).answer(scaled.problem, features, start)
         answer = scaled.back(inner)
         found = 0.0 if answer.x is None else abs(problem.cost(answer.x))
         searched = inner.x if inner.bound_source == "solver" else None

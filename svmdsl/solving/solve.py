@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,12 +20,13 @@ from svmdsl.backends import Settings
 from svmdsl.backends.external import GRACE
 from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
-from svmdsl.problem import Answer, Problem, Status
+from svmdsl.problem import Answer, Array, Point, Problem, Status
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.feature import SEARCHED
 from svmdsl.problem.threads import threads_for
 from svmdsl.solving.attempt import Attempt, Clock
 from svmdsl.solving.conditioning import answers
+from svmdsl.solving.guess import for_search, guessed_point
 from svmdsl.solving.plan import Route, plan
 from svmdsl.wording import advice
 
@@ -52,13 +54,41 @@ class Outcome:
 
 
 def solve(
-    problem: Problem, solver: str, settings: Settings, start: Answer | None = None
+    problem: Problem,
+    solver: str,
+    settings: Settings,
+    start: Answer | None = None,
+    guess: Mapping[str, Array] | None = None,
 ) -> Outcome:
-    """Solve the problem, in a child process if one of its steps could be long. `start`, an
-    `Outcome.start`, can save time and proves nothing."""
+    """Solve the problem. `start` and `guess` can save time, and prove nothing.
+
+    `start` is the `Outcome.start` of a like problem. `guess` has a value for each of the model's
+    own variables, in its declared shape. A search begins with it as its incumbent, and if it is
+    feasible, an `unsolved` answer has a point that is at least as good.
+    """
     if settings.options and solver.lower() == "auto":
         remedy = advice("add --solver NAME", "give solver=NAME")
         raise SvmError("a solver's own options need that solver's name", help=remedy)
+    with np.errstate(all="ignore"):
+        x = guessed_point(problem, guess) if guess else None
+        settings = replace(settings, guess=for_search(problem, x) if x else {})
+        outcome = _solve_anywhere(problem, solver, settings, start)
+        return _no_worse(outcome, problem, x) if x and not outcome.answer.is_settled else outcome
+
+
+def _no_worse(outcome: Outcome, problem: Problem, x: Point) -> Outcome:
+    """Return the outcome with x as its point, if x is feasible and is the better of the two."""
+    answer = outcome.answer
+    checked, violation = confirm(problem, replace(answer, x=x, duals=None, squared=()))
+    if checked.x is None or (answer.x and problem.cost(answer.x) <= problem.cost(checked.x)):
+        return outcome
+    return replace(outcome, answer=checked, violation=violation)
+
+
+def _solve_anywhere(
+    problem: Problem, solver: str, settings: Settings, start: Answer | None
+) -> Outcome:
+    """Solve the problem, in a child process if one of its steps could be long."""
     job = partial(_solve_here, problem, solver, settings, start)
     shapes = [m.shape for each in problem.expressions() for m in each.matrices if m.is_dense]
     if all(min(shape) < LARGE for shape in shapes + [gram.shape for gram in problem.grams]):
@@ -116,7 +146,7 @@ def _followed(
         # A search that is cut short loses its tree, and the next has to begin again.
         gives_way = backend is not route.candidates[-1][0] and not searching
         own = last.within(min(suits.patience, SHARE * last.left)) if gives_way else last
-        attempt = Attempt(backend, settings, clock, own, last)
+        attempt = Attempt(backend, settings, clock, own, last).through(chain)
         progress.report(f"solving with {name}")
         for inner in answers(chain.problem, route.features, attempt, start):
             answer = chain.back(inner)

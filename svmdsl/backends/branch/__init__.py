@@ -31,4 +31,4 @@ class Branch(External):
         return Suitability(0.5 if few else 0.1, "it branches on the pieces, and needs no bounds")
 
     def run(self, problem: Problem, request: Request) -> Claim:
-        return Search(problem, request.deadline).run()
+        return Search(problem, request.deadline).run(request.guess)

@@ -19,11 +19,11 @@ from scipy import sparse
 
 from svmdsl.backends.branch.relaxations import relaxation
 from svmdsl.backends.external import Claim
-from svmdsl.problem import Array, Problem, Sparse, flatten
+from svmdsl.problem import Array, Point, Problem, Sparse, flatten
 from svmdsl.problem.choices import choices, decided, options
 from svmdsl.problem.cones.choice import smallest
 from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.flat import coefficients
+from svmdsl.problem.flat import coefficients, end_to_end
 from svmdsl.problem.squares import stacked
 
 GAP = 1e-7
@@ -51,6 +51,7 @@ class Search:
     def __init__(self, problem: Problem, deadline: Deadline) -> None:
         found, self._convex = choices(problem), decided(problem, None)
         self._objective, self._deadline = flatten(self._convex).objective, deadline
+        self._choices = [each.name for each in found]
         bodies = [options(each) for each in found]
         self._matrix = coefficients(bodies, problem.columns())
         self._constant = stacked(bodies).constant
@@ -65,8 +66,13 @@ class Search:
         self._best, self._tried = math.inf, set[bytes]()
         self._least: Array | None = None
 
-    def run(self) -> Claim:
-        """Search until the gap closes or the time is up, and return the best point and bound."""
+    def run(self, guess: Point) -> Claim:
+        """Search until the gap closes or the time is up, and return the best point and bound. The
+        choices and integers of a guess are tried first."""
+        if guess:
+            rows = np.flatnonzero(end_to_end(guess[name] for name in self._choices))
+            blocks = self._convex.variables.values()
+            self._descend(rows, end_to_end(guess[b.name] for b in blocks if b.integer))
         waiting, closed, count = [_Node(-math.inf, 0)], math.inf, 0
         while waiting and not self._is_closed(waiting[0].bound) and not self._deadline.passed:
             node = heapq.heappop(waiting)
@@ -80,7 +86,7 @@ class Search:
                 node = replace(node, bound=max(node.bound, self._objective.value(x)))
                 if not self._is_closed(node.bound):
                     if count % ROUNDING_EVERY == 0 or gaps.max() <= WHOLE:
-                        self._round(x)
+                        self._descend(*self._rounded(x))
                     count += 1
             children = self._children(node, x, gaps, is_ray)
             if not children and is_ray:
@@ -91,7 +97,7 @@ class Search:
                 if start.status == "optimal":
                     return Claim("unbounded", x, origin=start.x)
             if not children and claim.status == "optimal":
-                self._round(x)
+                self._descend(*self._rounded(x))
             closed = closed if children else min(closed, node.bound)
             for child in children:
                 heapq.heappush(waiting, child)
@@ -125,12 +131,15 @@ class Search:
             return []
         return [_Node(node.bound, node.height - 1, (*node.floors, each)) for each in splits]
 
-    def _round(self, x: Array) -> None:
-        """Look for a better feasible point: make every choice as x would, solve, and repeat while
-        that changes the choices."""
+    def _rounded(self, x: Array) -> tuple[Array, Array]:
+        """Return the row of each group that holds best at x, and x's integers, rounded."""
+        rows = smallest(-self._matrix @ x - self._constant, self._groups)
+        return rows, x[self._integers].round() + 0.0
+
+    def _descend(self, rows: Array, whole: Array) -> None:
+        """Look for a better feasible point: solve with these rows and integers, and repeat while
+        the answer changes the choices."""
         while not self._deadline.passed:
-            rows = smallest(-self._matrix @ x - self._constant, self._groups)
-            whole = x[self._integers].round() + 0.0
             if (key := rows.tobytes() + whole.tobytes()) in self._tried:
                 return
             self._tried.add(key)
@@ -141,3 +150,4 @@ class Search:
             x = np.array(claim.x)
             if (value := self._objective.value(x)) < self._best:
                 self._best, self._least = value, x
+            rows, whole = self._rounded(x)
