@@ -26,6 +26,8 @@ class Setting:
     rule: str = ""
     """What the argument must be, which `admits` tests when it is written as a number."""
     admits: Callable[[float], bool] = lambda _: True
+    may_vary: bool = False
+    """Whether the function has one form at every value, so that the normal form needs no number."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Conjugate:
     cost: str | None = None
     """An expression in u, as a model would write it."""
     sums_to_one: bool = False
+    sums_to_setting: bool = False
+    """Whether u adds up to the function's second argument, which is known."""
     dual_norm: str | None = None
     """An expression in the array u that must be at most 1, if f is a norm."""
     perspective: str | None = None
@@ -60,7 +64,7 @@ class Conjugate:
     @property
     def softness(self) -> float | None:
         """The q for which the cost is `q * u^2 / 2`, if u is only held in an interval."""
-        is_plain = not (self.sums_to_one or self.dual_norm)
+        is_plain = not (self.sums_to_one or self.sums_to_setting or self.dual_norm)
         return {None: 0.0, "u^2 / 2": 1.0, "u^2 / 4": 0.5}.get(self.cost) if is_plain else None
 
 
@@ -84,7 +88,7 @@ class Atom:
     variants: Mapping[str, Atom] = {}
     """The atoms that a word for the last argument picks, as in `norm(W, nuc)`."""
     rank: int | None = None
-    """How many axes the argument must have."""
+    """How many axes the argument must have. Such a function is not taken element by element."""
     arity: tuple[int, int | None] = (1, 1)
     settings: Mapping[int, Setting] = {}
     """The arguments that must be known, by their place from 0."""
@@ -110,7 +114,10 @@ class Atom:
     conjugate: Conjugate | None = None
     """The conjugate of f, or of -f if f is concave. With None, no dual is derived."""
     has_exact_form = False
-    """Whether the cones may be held as equalities, where the model gains from a larger value."""
+    """Whether the cones may be held as equalities, where the model gains from a larger value, or
+    the `epigraph` is exact although the function is not convex."""
+    jumps_at_zero = False
+    """Whether the value is far from that at 0 for any other argument, however small."""
     is_piecewise_linear = False
     """Whether the function is the largest of its `pieces`, so that a search can hold it down."""
     takes_quadratics = False
@@ -187,7 +194,7 @@ class Atom:
         return self.square_is if all(order == 2 for order in settings) else None
 
     def value(self, *arguments: Array) -> Array:
-        """Compute the function, element by element."""
+        """Compute the function: element by element, or if it has a `rank`, on the last axes."""
         function = getattr(np, self.ufunc)
         return reduce(function, arguments) if len(arguments) > 1 else function(*arguments)
 

@@ -61,8 +61,15 @@ class Builder(Protocol[V]):
     def each(self, atom: Atom, *arguments: V) -> V:
         """Apply the atom element by element. An unknown argument gives a new unknown."""
 
-    def across(self, atom: Atom, argument: V) -> V:
-        """Reduce the argument by the atom. An unknown argument gives a new unknown."""
+    def across(self, atom: Atom, argument: V, *known: V) -> V:
+        """Reduce the argument by the atom, which may take further `known` numbers. An unknown
+        argument gives a new unknown."""
+
+    def whole(self, atom: Atom, array: V, *numbers: V) -> V:
+        """Compute the atom's `value` on the whole of a known vector or matrix."""
+
+    def symmetric(self, matrix: V, user: str) -> V:
+        """Return the matrix, or refuse it if it is not affine and symmetric, as `user` needs."""
 
     def root(self, norm: Atom, squares: V) -> V:
         """Return the root of a sum of squares, as the norm of what is squared."""
@@ -94,6 +101,8 @@ class Epigraph(Protocol):
     """The rows and cones of one helper variable u."""
 
     u: Expression
+    exact: bool
+    """Whether the model gains from a larger u."""
 
     def above(self, part: Expression, owners: Array) -> None:
         """Hold `u[owners] >= part`."""

@@ -11,9 +11,11 @@ from svmdsl.atoms.max import MAX
 from svmdsl.atoms.typeset import SUBSCRIPT, Typeset, bars, fenced, word
 from svmdsl.errors import SvmError
 
-_ORDER = Setting("a norm's order", "at least 1", lambda p: p >= 1)
+_ORDER = Setting("a norm's order", "at least 1, or 0", lambda p: p >= 1 or p == 0)
 ANY_NORM = Conjugate("slope", dual_norm="norm(u, 1 / (1 - 1 / p) if p > 1 else inf)")
 """The conjugate of a norm whose order p is not written as a number."""
+_LEAST_SHARE = 1e-12
+"""A p-norm's curvature is taken at this share of the norm in place of 0, where it may have none."""
 
 
 class LargestSize(Abs):
@@ -43,8 +45,16 @@ class PNorm(Atom):
         unit = np.maximum(LARGEST_SIZE.helper_value(parts, size), np.finfo(float).tiny)
         return unit * np.bincount(owners, (abs(e) / unit[owners]) ** self.p, size) ** (1 / self.p)
 
-    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
+    def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
+        """At 0, where the norm has no gradient, a slope of 0 still gives a tangent."""
+        ((e, owners),) = parts
+        norms = self.helper_value(parts, size)
+        inverse = np.divide(1, norms, out=np.zeros(size), where=norms > 0)[owners]
+        shares, bend = abs(e) * inverse, (self.p - 1) * inverse
+        slopes = np.sign(e) * shares ** (self.p - 1)
+        return slopes, bend * np.maximum(shares, _LEAST_SHARE) ** (self.p - 2), slopes * bend**0.5
 
+    def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         graph.cones(graph.u, parts, cones.PNorm(self.p))
 
 
@@ -52,7 +62,10 @@ class Norm(Atom):
     """`norm`, which is the Euclidean norm unless a second argument gives another order."""
 
     name, usage = "norm", "norm(w), norm(w, p), norm(w, inf) or norm(W, nuc)"
-    meaning = "The Euclidean, p- or largest-entry norm of all the entries, or a matrix norm."
+    meaning = (
+        "With an order of 0, the number of entries that are not 0. Otherwise the Euclidean, p- or"
+        " largest-entry norm of all the entries, or a matrix norm."
+    )
     variants = {"nuc": Nuclear(), "spectral": Spectral()}
     arity, settings = (1, 2), {1: _ORDER}
     reduces = has_exact_form = is_smooth = True
@@ -69,8 +82,9 @@ class Norm(Atom):
             return builder.across(MAX, builder.each(ABS, value))
         if p == math.inf:
             return builder.across(LARGEST_SIZE, value)
-        if p is None or not _ORDER.admits(p):
-            raise SvmError(f"{_ORDER.what} must be one number, and {_ORDER.rule}")
+        if p is None or not p >= 1:
+            fix = "to count the entries that are not 0, write norm(w, 0)" if p == 0 else None
+            raise SvmError(f"{_ORDER.what} must be one number, and at least 1", help=fix)
         return builder.across(self if p == 2 else PNorm(p), value)
 
     def helper_value(self, parts: Numbers, size: int) -> Array:

@@ -32,14 +32,14 @@ def confirm(problem: Problem, answer: Answer) -> tuple[Answer, float | None]:
         if answer.ray is None or not is_unbounded(problem, solved, answer.ray):
             return Answer("unsolved", reason="its ray does not hold in the model as written"), None
         return replace(answer, x=solved), check_point(problem, solved).violation
-    x = problem.completed(solved)
+    x = problem.completed(_with_zeros(problem, solved))
     if answer.status == "optimal" and not _is_near(problem, x, answer.bound):
         reason = "its objective is not within 1e-6 of its bound in the model as written"
         answer = replace(answer, status="unsolved", duals=None, reason=reason)
     written = problem.without(_superseded(problem))
     check = check_point(written, x)
     if check.broken:
-        block = problem.rows.get(check.broken)
+        block = problem.rows.get(check.broken) or problem.cones.get(check.broken)
         name = block.constraint if block and block.constraint else "a constraint"
         return Answer("unsolved", reason=f"its point breaks {name} in the model as written"), None
     if answer.status == "optimal" and (exact := _on_bounds(problem, x, answer.duals)):
@@ -49,6 +49,24 @@ def confirm(problem: Problem, answer: Answer) -> tuple[Answer, float | None]:
             x, check = exact, again
     bound = None if answer.bound is None else min(answer.bound, problem.cost(x))
     return replace(answer, x=x, bound=bound), check.violation
+
+
+def _with_zeros(problem: Problem, x: Point) -> Point:
+    """Return the point with exactly 0 for each variable that the search left out of a 0-norm, also
+    from inside a norm or an absolute value. A solver may leave 1e-10 there, which would count."""
+    point, zeros = dict(x), dict[str, Array]()
+    for name, block in reversed([*problem.variables.items()]):
+        if block.definition is None:
+            continue
+        atom, (part, owners) = block.definition.atom, block.definition.parts[0]
+        if atom.jumps_at_zero or (name in zeros and atom.value_sign == "of size"):
+            is_zero = (x[name] < 0.5 if atom.jumps_at_zero else zeros[name])[owners]
+            lone = np.flatnonzero(is_zero & (part.term_counts() == 1) & (part.constant == 0))
+            for own, matrix in part.take(lone).linear.items():
+                is_used = matrix.mapped(np.abs).tdot(np.ones(len(lone))) > 0
+                zeros[own] = zeros.get(own, False) | is_used
+                point[own] = np.where(is_used, 0.0, point[own])
+    return point
 
 
 def _on_bounds(problem: Problem, x: Point, duals: Point | None) -> Point | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmdsl.atoms import Atom
 from svmdsl.compiler.contraction import total
-from svmdsl.compiler.known import IDENTITY, Known, Leaf, evaluate, is_shifted, positions
+from svmdsl.compiler.known import IDENTITY, Known, Leaf, evaluate, is_shifted, positions, windows
 from svmdsl.compiler.labels import Label, Labels, common_label, grid_of, minus, shape_of, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.operations import added, apply, times
@@ -127,7 +127,13 @@ class Selection:
     @staticmethod
     def where(condition: Known) -> Selection:
         """Select the entries at which the condition is true."""
-        labels, kept = condition.labels, np.flatnonzero(condition.flat(condition.labels))
+        reserve(volume(labels := condition.labels))
+        found, passed = [np.zeros(0, dtype=int)], 0
+        for window in windows(labels):
+            holds = condition.in_window(labels, window)
+            found.append(passed + np.flatnonzero(holds))
+            passed += holds.size
+        kept = np.concatenate(found)
         if not labels:
             return Selection(Label(len(kept)), {})
         return Selection.at(labels, np.unravel_index(kept, [max(1, e.size) for e in labels]))

@@ -14,10 +14,11 @@ from svmdsl.compiler.inputs import Inputs, bounds
 from svmdsl.compiler.known import located
 from svmdsl.compiler.labels import volume
 from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.matrices import symmetric
 from svmdsl.compiler.operations import rounding
 from svmdsl.compiler.rearranging import scattered
 from svmdsl.compiler.values import Term, Unknown, Value
-from svmdsl.errors import SvmError
+from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
 from svmdsl.language.spellings.ratios import at_unit_norm
 from svmdsl.problem import Cones, Expression, Grid, Problem, Rows, Variables
@@ -49,8 +50,9 @@ def compile_problem(inputs: Inputs) -> Problem:
                 if rows.name != problem.fresh(rows.name):
                     rows = replace(rows, name=evaluator.helpers.name(name))
                 problem = problem.including(rows)
-                height += rows.size
-                held += 0 if rows.body.grams else rows.body.coefficients
+                body = rows.body if isinstance(rows, Rows) else rows.tail
+                height += body.size
+                held += 0 if body.grams else body.coefficients
                 reserve(height, "rows", MAX_LENGTH)
                 reserve(held, "coefficients")
     if objective := stage.objective:
@@ -81,9 +83,10 @@ def _with_unit(problem: Problem, norm: tree.Expr, evaluator: Evaluator) -> Probl
     return replace(problem.including(gain, rows), objective=-gain.expression)
 
 
-def _semidefinite(block: Variables, evaluator: Evaluator) -> Iterator[Rows | Cones]:
-    """Yield the rows that make a square variable symmetric, and the cone that makes it
-    semidefinite."""
+def _symmetric(block: Variables, is_psd: bool, evaluator: Evaluator) -> Iterator[Rows | Cones]:
+    """Yield the rows that make a square variable symmetric, and with `is_psd` the cone that makes
+    it semidefinite."""
+    evaluator.helpers.symmetric.add(block.name)
     side, name = block.grid.shape[0], evaluator.helpers.name
     rows, columns = np.tril_indices(side)
     lower_half = block.expression.take(rows * side + columns)
@@ -91,8 +94,15 @@ def _semidefinite(block: Variables, evaluator: Evaluator) -> Iterator[Rows | Con
         body = lower_half - block.expression.take(columns * side + rows)
         body = body.take(np.flatnonzero(rows != columns))
         yield Rows(name(f"{block.name}_symmetric"), body, "==", Grid.plain(body.size), block.span)
-    cones = Cones(name(f"{block.name}_psd"), Expression(np.zeros(1)), lower_half, 0 * rows)
-    yield replace(cones, span=block.span, kind=SEMIDEFINITE)
+    if is_psd:
+        yield _semidefinite(name(f"{block.name}_psd"), block.expression, side, block.span)
+
+
+def _semidefinite(name: str, entries: Expression, side: int, span: Span | None) -> Cones:
+    """Return the cones that hold some symmetric matrices semidefinite, given all their entries."""
+    places = np.arange(entries.size).reshape(-1, side, side)[:, *np.tril_indices(side)]
+    heads, owners = Expression(np.zeros(len(places))), np.indices(places.shape)[0].ravel()
+    return Cones(name, heads, entries.take(places.ravel()), owners, span=span, kind=SEMIDEFINITE)
 
 
 def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variables | Rows | Cones]:
@@ -130,8 +140,8 @@ def _declare(var: tree.Var, evaluator: Evaluator, width: int) -> Iterator[Variab
         message = f"{var.name} can take no value: its bounds are {low[at]:g} and {high[at]:g}"
         raise SvmError(message, domain.span)
     yield block
-    if domain.psd:
-        yield from _semidefinite(block, evaluator)
+    if domain.is_symmetric and block.size:
+        yield from _symmetric(block, domain.psd, evaluator)
     for strict, bound, sign in ((domain.lower_strict, low, 1.0), (domain.upper_strict, high, -1.0)):
         if strict and len(kept := np.flatnonzero(np.isfinite(bound))):
             body = (block.expression.take(kept) + -bound[kept]).scaled(sign)
@@ -157,17 +167,26 @@ def _members(
         yield Rows(name, body, "==", block.grid, block.span)
 
 
-def _constrain(name: str, constraint: tree.Constraint, evaluator: Evaluator) -> Iterator[Rows]:
-    """Yield a block of rows for each comparison in the constraint's chain."""
+def _constrain(
+    name: str, constraint: tree.Constraint, evaluator: Evaluator
+) -> Iterator[Rows | Cones]:
+    """Yield a block of rows, or of semidefinite cones, for each link of the constraint."""
     frame, loops, inside = evaluator.loops(constraint.loops, TOP)
     selection = passing(evaluator, constraint.condition, inside, frame, loops)
     frame = frame.within(selection)
     sides = [evaluator.value(side, frame) for side in constraint.sides]
     for left, operator, right in zip(sides, constraint.operators, sides[1:], strict=False):
-        flipped = operator in ("<", "<=")
+        flipped = operator.startswith("<")
         difference = add(*((right, left) if flipped else (left, right)), constraint.span, True)
-        body = lower(difference, selection.rows(loops) + difference.axes).simplified()
         grid = selection.grid(loops, difference.axes)
+        if constraint.is_semidefinite:
+            user = "a semidefinite constraint"
+            body = symmetric(difference, selection.rows(loops), evaluator.helpers, user)
+            if body.size:
+                cones = _semidefinite(name, body, difference.shape[0], constraint.span)
+                yield replace(cones, constraint=name, grid=grid, flipped=flipped)
+            continue
+        body = lower(difference, selection.rows(loops) + difference.axes).simplified()
         if operator != "==" and body.constant.max(initial=0) == np.inf:  # e <= inf always holds
             kept = np.flatnonzero(~np.isposinf(body.constant))
             body, grid = body.take(kept), grid.take(kept)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmdsl.atoms.atom import Atom, non_convex
+from svmdsl.atoms.atom import Atom, non_convex, not_known
 from svmdsl.atoms.builders import Parts
 from svmdsl.atoms.divide import DIVIDE
 from svmdsl.atoms.norm import NORM
 from svmdsl.atoms.quadratic import QUADRATIC
 from svmdsl.atoms.sqrt import SQRT
+from svmdsl.compiler import matrices
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, computed, gathered, multiply, summed
 from svmdsl.compiler.contraction import fold
 from svmdsl.compiler.helpers import Helpers
@@ -48,7 +49,7 @@ class Call:
         parts = [(lower(each, rows), np.arange(volume(rows))) for each in arguments]
         return self._defined(atom, parts, rows, arguments[0].axes)
 
-    def across(self, atom: Atom, argument: Value) -> Value:
+    def across(self, atom: Atom, argument: Value, *known: Value) -> Value:
         axes = minus(argument.axes, self.over)
         used = tuple(label for label in self.over if label in argument.labels)
         if argument.degree:
@@ -60,10 +61,22 @@ class Call:
             result = Value.of(fold(atom.ufunc, argument.known, used), axes)
             whole = self.selection is EVERYTHING
             return result if whole else gathered(result, self.selection, self.onto, atom.ufunc)
-        others = minus(argument.labels, (self.selection.label, *self.over))
+        labels = union(argument.labels, *(each.labels for each in known))
+        others = minus(labels, (self.selection.label, *self.over))
         rows, kept = (self.selection.label, *others, *self.over), self.onto + others
         part = lower(argument, rows), self.selection.owners(rows, kept)
-        return self._defined(atom, [part], kept, axes)
+        further = [(lower(each, kept), np.arange(volume(kept))) for each in known]
+        return self._defined(atom, [part, *further], kept, axes)
+
+    def whole(self, atom: Atom, array: Value, *numbers: Value) -> Value:
+        if any(each.degree for each in (array, *numbers)):
+            raise not_known(f"the argument of `{atom.name}`", self.span)
+        return matrices.of_whole(atom, array, *numbers)
+
+    def symmetric(self, matrix: Value, user: str) -> Value:
+        self.helpers.allow_curved()
+        entries = matrices.symmetric(matrix, matrix.loops, self.helpers, user)
+        return Value.stored(entries, matrix.loops + matrix.axes, matrix.axes)
 
     def root(self, norm: Atom, squares: Value) -> Value:
         self.helpers.allow_curved()

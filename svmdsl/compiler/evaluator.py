@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.atoms.log_weight import NotAWeight
+from svmdsl.atoms.smallest import GAP
 from svmdsl.atoms.sum import ATOM as SUM
 from svmdsl.compiler.arithmetic import Selection, add, aligned, computed, gathered, summed
 from svmdsl.compiler.calls import Call
@@ -21,15 +22,17 @@ from svmdsl.compiler.filters import passing
 from svmdsl.compiler.helpers import Helpers
 from svmdsl.compiler.known import ONE, WINDOW, Counter, Known, Leaf, evaluate, located
 from svmdsl.compiler.labels import Label, Labels, minus, volume
+from svmdsl.compiler.matrices import blocks
 from svmdsl.compiler.operations import apply, is_over_pairs, masked, times
 from svmdsl.compiler.pieces import piecewise
-from svmdsl.compiler.rearranging import REARRANGEMENTS, listed, scattered
+from svmdsl.compiler.rearranging import concat, diag, listed, scattered, trace
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree
 from svmdsl.language.spellings.applications import Application, application
-from svmdsl.language.spellings.compositions import regrouped
+from svmdsl.language.spellings.compositions import called, regrouped
 from svmdsl.language.uses import is_known
+from svmdsl.language.walk import literal
 from svmdsl.problem import Array
 from svmdsl.problem.limits import MAX_LENGTH, reserve
 from svmdsl.shifted import is_compressed
@@ -42,6 +45,8 @@ COMPARISONS = {
     ">": "greater",
     ">=": "greater_equal",
 }
+REARRANGEMENTS: dict[str, Any] = {"diag": diag, "trace": trace, "concat": concat}
+REARRANGEMENTS |= {"I": diag, "blocks": blocks}
 
 
 class NotKnown(SvmError):
@@ -175,6 +180,8 @@ class Evaluator:
                 return self.duals[constraint]
             case tree.Compare(operator, left, right):
                 a, b = aligned(self.known(left, frame), self.known(right, frame))
+                if called(node) & {"smallest", "largest"}:
+                    a, b = aligned(computed(GAP, a, b), Value.number(0))
                 if node.is_whole:
                     a, b = summed(computed("not_equal", a, b), a.axes), Value.number(0)
                 return computed(COMPARISONS[operator], a, b)
@@ -216,6 +223,8 @@ class Evaluator:
             if atom.skips_zeros:
                 values[0] = self._without_zeros(values[0])
             call = Call(self.helpers, span, values[0].axes)
+        elif atom.rank and frame.skipped:
+            return values[0]
         elif len(values) > 1:
             values = aligned(*values)
         if atom.needs_entries and not call.count.known.settled().array.all():
@@ -333,6 +342,9 @@ class Evaluator:
                 if isinstance(loop.over, str):
                     label = Label(self.lengths[loop.over], loop.over)
                     counter = _counter(label)
+                elif loop.members:
+                    label = Label(len(loop.members))
+                    counter = Leaf(np.array([*map(literal, loop.members)]), (label,))
                 else:
                     label, counter, inside = self._range(loop.over, inside, frame, sliding)
             values = {**frame.values, loop.symbol: Value.of(counter)}

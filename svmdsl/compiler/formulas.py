@@ -51,14 +51,24 @@ class Deferred(Operation):
         self.is_sparse, self.is_deferred = False, len(self.labels) == 2
 
     @cached_property
+    def _gram(self) -> Gram | None:
+        """The node as a function of two rows, if it is one."""
+        is_gram = self.is_deferred and is_pairwise(self, *self.labels) and volume(self.labels)
+        return gram_of(self, *self.labels) if is_gram else None
+
+    @cached_property
     def computed(self) -> Known:
         """The node's entries, all evaluated."""
-        if self.is_deferred and is_pairwise(self, *self.labels) and volume(self.labels):
-            return Leaf(gram_of(self, *self.labels).dense(), self.labels)
+        if self._gram:
+            return Leaf(self._gram.dense(), self.labels)
         return self.operands[0].reduced(str(self.function), (self.over,))
 
     def in_window(self, order: Labels, window: Window, strict: bool = True) -> Array:
-        return self.computed.in_window(order, window)
+        """A window of a large matrix is worked out by itself, and is not kept."""
+        if not (window and self._gram) or self._gram.is_small:
+            return self.computed.in_window(order, window)
+        tile = self._gram.tile(*(window.get(label, slice(None)) for label in self.labels))
+        return Leaf(tile, self.labels).in_window(order, {})
 
 
 def is_pairwise(node: Known, down: Label, across: Label) -> bool:

@@ -68,6 +68,12 @@ class Helpers:
         self._made: dict[str, _Helper] = {}
         self._domains: list[tuple[Expression, Span]] = []
         self.stand_ins: dict[str, Expression] = {}
+        self.symmetric: set[str] = set()
+        """The model's variables that are symmetric matrices."""
+
+    def has(self, name: str) -> bool:
+        """Whether this is the name of a helper variable."""
+        return name in self._made
 
     def allow_curved(self) -> None:
         """Raise an error if only affine values are wanted. Callers ask before they spend time or

@@ -277,10 +277,10 @@ def same_entries(a: Leaf, b: Leaf) -> bool:
     return same_labels and np.array_equal(evaluate(a, a.labels), evaluate(b, a.labels))
 
 
-def windows(order: Labels) -> Iterator[dict[Label, slice]]:
-    """Yield boxes of about `WINDOW` entries that tile these labels. Earlier labels are cut first,
+def windows(order: Labels, room: int = WINDOW) -> Iterator[dict[Label, slice]]:
+    """Yield boxes of about `room` entries that tile these labels. Earlier labels are cut first,
     so that a box is contiguous where it can be."""
-    room, cuts = WINDOW, []
+    cuts = []
     for label in reversed(order):
         step = max(1, min(label.size, room))
         room = max(1, room // step)

@@ -36,15 +36,15 @@ def trace(matrix: Value) -> Value:
 def concat(*parts: Value) -> Value:
     """Return vectors and numbers end to end, as one vector."""
     owns = [part.axes[0].fresh() if part.axes else Label(1) for part in parts]
-    return _joined([part.over((own,)) for part, own in zip(parts, owns, strict=True)])
+    return joined([part.over((own,)) for part, own in zip(parts, owns, strict=True)])
 
 
 def listed(*items: Value) -> Value:
     """Return the value of the list `[e, f, ...]`."""
-    return _joined([Value((Label(1), *item.axes), item.terms) for item in aligned(*items)])
+    return joined([Value((Label(1), *item.axes), item.terms) for item in aligned(*items)])
 
 
-def _joined(parts: list[Value]) -> Value:
+def joined(parts: list[Value]) -> Value:
     """Return the values end to end along their first axes. They share any others."""
     sizes = [part.shape[0] for part in parts]
     whole, rest = Label(sum(sizes)), parts[0].axes[1:]
@@ -72,9 +72,6 @@ def _known_joined(parts: list[Value], axes: Labels) -> Leaf:
 def _as_sparse(node: Known, order: Labels) -> Any:
     found = node.compressed_matrix()
     return found[0] if found and found[1:] == order else sparse.csr_array(evaluate(node, order))
-
-
-REARRANGEMENTS: dict[str, Any] = {"diag": diag, "trace": trace, "concat": concat}
 
 
 def scattered(values: Array, places: Array, labels: Labels) -> Leaf:

@@ -66,6 +66,7 @@ class Recovery:
         """Raise the error for the first name in a statement that is neither declared nor lost."""
         scope = self.checker.scope
         known = {*self._lost, *scope.declared, *scope.constraints, *BUILT_IN, "nuc", "decision"}
+        known |= {"I"} - scope.all_names.keys()
         missing = _needs(statement) - known
         for node in walk(statement):
             if (name := _name(node)) in missing:

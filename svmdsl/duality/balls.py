@@ -58,4 +58,5 @@ def _is_free(found: Lagrangian, variable: Variable, but: Piece | None = None) ->
     """Whether the variable has no domain, and is in no piece other than `but`."""
     others = (each for each in found.pieces.values() if each is not but)
     held = {term.unknown for each in others for part in each.arguments for term in part}
-    return not (variable.bounds or variable.guards or variable.psd or variable.entry.name in held)
+    has_domain = variable.bounds or variable.guards or variable.symmetric
+    return not (has_domain or variable.entry.name in held)

@@ -47,7 +47,8 @@ def replace_pieces(found: Lagrangian) -> None:
         if conjugate is None:
             (_add_square if is_square else forms.add_root)(found, piece, weight)
         else:
-            (_add_perspective if piece.other else _add_conjugate)(found, piece, weight)
+            is_perspective = piece.other and not conjugate.sums_to_setting
+            (_add_perspective if is_perspective else _add_conjugate)(found, piece, weight)
 
 
 def _conjugate(piece: Piece) -> Conjugate:
@@ -57,7 +58,7 @@ def _conjugate(piece: Piece) -> Conjugate:
     name = atom.written or atom.name
     if atom.conjugate is None:
         raise refusal(f"no conjugate is known for `{name}`", piece.span)
-    if piece.other and atom not in (SQUARE, ENTROPY):
+    if piece.other and atom not in (SQUARE, ENTROPY) and not atom.conjugate.sums_to_setting:
         raise refusal(f"`{name}` has several arguments", piece.span)
     return HINGE if piece.is_hinge else ANY_NORM if piece.order else atom.conjugate
 
@@ -101,10 +102,10 @@ def _lone(piece: Piece) -> terms.Entry | None:
 
 
 def _whole_variable(found: Lagrangian, piece: Piece) -> Variable | None:
-    """Return the variable, unless it is semidefinite, if the piece's body is a multiple of each of
+    """Return the variable, unless it is symmetric, if the piece's body is a multiple of each of
     its entries."""
     variable = found.variables.get(lone.name) if (lone := _lone(piece)) else None
-    return None if variable and variable.psd else variable
+    return None if variable and variable.symmetric else variable
 
 
 def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
@@ -157,9 +158,10 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
             found.require(f"{name}_{ENDS[side]}", row)
         elif end is not None:
             new.bounds[side] = limit
-    if conjugate.sums_to_one:
+    if conjugate.sums_to_one or conjugate.sums_to_setting:
         shared = total(own, piece.over, piece.among)
-        found.require(f"{name}_total", Relation(shared, "==", weight, at, guards))
+        whole = times(piece.other, weight) if conjugate.sums_to_setting else weight
+        found.require(f"{name}_total", Relation(shared, "==", whole, at, guards))
     if conjugate.dual_norm:
         u = notation.sliced(new.entry, piece.over)
         size = _filled(conjugate.dual_norm, u=u, p=piece.order or trees.number(2))

@@ -64,7 +64,8 @@ def eliminate(found: Lagrangian) -> Dual:
         else:
             title = f"{name}_price" if side else "balance" if len(free) == 1 else f"{name}_balance"
             value = _constrain(dual, title, variable.entry, slope, side)
-            value = total(bound, (), guards) + (_symmetric(value, at) if variable.psd else value)
+            value = _symmetric(value, at) if variable.symmetric else value
+            value = total(bound, (), guards) + value
             lets = shifted if variable.offset else dual.late
             lets.append(t.Let(name, array(value + variable.offset, at)))
     dual.late += shifted + [_shortfall(found, name, slacks) for name in slacks]
@@ -75,7 +76,7 @@ def slope_of(found: Lagrangian, variable: Variable) -> Sum:
     """Return a variable's coefficient in the Lagrangian. For a symmetric matrix, only the symmetric
     part of the coefficient counts."""
     slope = found.slope(variable)
-    if not variable.psd:
+    if not variable.symmetric:
         return slope
     own = tuple(e for e in slope if (u := e.entry("dual")) and found.multipliers[u.name].psd)
     return _symmetric(minus(slope, own), variable.at) + own

@@ -74,6 +74,7 @@ class Multiplier(Unknown):
 class Variable(Unknown):
     """A variable of the model."""
 
+    symmetric: bool = False
     square: Sum = ()
     """The weight of the variable's square."""
     origin: Sum = ()

@@ -34,7 +34,7 @@ def lagrangian(program: Program, greek: bool = False) -> Lagrangian:
     for name, own in problem.variables.items():
         if own.strict:
             raise refusal("this bound is strict", own.domain.span, "write >= or <=")
-        found.variables[name] = Variable(own.entry, own.bounds, own.guards, own.psd)
+        found.variables[name] = Variable(own.entry, own.bounds, own.guards, own.psd, own.symmetric)
     found.add(problem.objective)
     for relation in problem.relations:
         _add_relation(found, relation)
@@ -116,7 +116,7 @@ def _add_bounds(found: Lagrangian, variable: Variable) -> None:
     from_zero = variable.square and bounds == {1: ()}
     if from_zero and found.signs.of(scaled(found.slope(variable), -1)) <= NOT_NEGATIVE:
         bounds.clear()  # Its best value is never below 0 anyway.
-    for side in list(bounds)[0 if variable.square or variable.psd else 1 :]:
+    for side in list(bounds)[0 if variable.square or variable.symmetric else 1 :]:
         price_bound(found, variable, side)
     if variable.psd:
         own = found.names.multiplier(f"{name}_psd")

@@ -27,6 +27,7 @@ _SIGNS = LETTERS_BY_NAME | {"phi": "φ"}
 """What LaTeX's commands are completed to: the Greek letters, and then these."""
 _SIGNS |= {"le": "≤", "ge": "≥", "ne": "≠", "in": "∈", "forall": "∀", "infty": "∞"}
 _SIGNS |= {"cdot": "·", "Vert": "‖", "top": "ᵀ", "langle": "⟨", "rangle": "⟩"}
+_SIGNS |= {"succeq": "⪰", "preceq": "⪯"}
 
 
 class _Offer(NamedTuple):
@@ -72,7 +73,7 @@ def _offers(document: Document, typed: Span) -> Iterator[_Offer]:
     if before[-2:] == ["dual", "("]:
         yield from _named(document, (e for e in names.constraints.values() if e.span.end < begins))
     elif kinds and kinds[-1] in ENDS_VALUE - {"_PASTED_TRANSPOSE", "FRACTION"}:
-        words = "in integer psd" if kinds[0] == "KIND" else "for in if else and or"
+        words = "in integer psd symmetric" if kinds[0] == "KIND" else "for in if else and or"
         yield from (_Offer(each, Kind.Keyword) for each in words.split())
     elif kinds[-1:] == ["_IN"] or _in_axes(kinds):
         of_axes = ("axis",) if kinds[-1] == "_IN" else ("axis", "kernel")

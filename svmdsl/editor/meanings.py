@@ -48,6 +48,13 @@ _PROSE = {
 }
 FUNCTIONS = {name: Meaning(usage, _PROSE[name]) for name, usage in BUILT_IN.items()}
 OPENERS = {word: Meaning(*about) for word, about in STATEMENTS.items()}
+_ORDER = Meaning("A ⪰ B\nA >> B", "A - B is symmetric, and has no negative eigenvalue.")
+_NOTATION = {
+    "I": Meaning("K + I", "The identity matrix, with the axes of the array that it meets."),
+    "symmetric": Meaning("var P[d, d] symmetric", "A matrix that equals its transpose."),
+    ">>": _ORDER,
+    "<<": Meaning("B ⪯ A\nB << A", _ORDER.prose),
+}
 _SPELLINGS = {"_SUBJECT_TO": "subject to", "BARS": "norm", "_OPENING_BARS": "norm"}
 
 
@@ -59,7 +66,8 @@ def meaning_at(document: Document, offset: int) -> tuple[Span, Meaning] | None:
     for token in (each for statement in document.analysis.parsed for each in statement.tokens):
         if token.span.start <= offset < token.span.end:
             word = _SPELLINGS.get(token.type) or token.plain.replace("imise", "imize")
-            if meaning := (FUNCTIONS if token.type == "NAME" else FUNCTIONS | OPENERS).get(word):
+            meanings = FUNCTIONS | _NOTATION | ({} if token.type == "NAME" else OPENERS)
+            if meaning := meanings.get(word):
                 return token.span, meaning
     return (span, meaning_of(document, names.places[span])) if span else None
 

@@ -63,13 +63,15 @@ class Names:
         found = [self.declared.get(each.plain) for each in parsed.names]
         # In `decision(x[d], task)`, the parameter is a row's entry in the data of that name.
         entries = [each.symbol for each in getattr(statement, "further", ())]
-        for node in walk(statement):
+        for node in (each for each in walk(statement) if each.span.text):
             first = bisect_left(starts, node.span.start)
             match node:
                 case t.Dual(constraint):
                     found[first : first + 2] = None, self.constraints[constraint]
                 case t.Domain(missing=True):
                     found[bisect_left(starts, node.span.end) - 1] = None
+                case t.Rearranged("blocks"):
+                    continue
                 case t.Score() | t.Call(bars=False) | t.Reduce() | t.Rearranged():
                     found[first] = None
                 case t.Named(symbol=symbol) if symbol.is_local or symbol.kind == "constraint":

@@ -42,8 +42,8 @@ def named_duals(answer: Answer, problem: Problem, program: Program) -> dict[str,
     slope = problem.reported(problem.cost(answer.x) if problem.outer and answer.x else 0.0)[1]
     single = {name for name, c in program.constraints.items() if len(c.operators) == 1}
     return {
-        rows.constraint: plain(rows.grid.spread(answer.duals[name] * slope * (-1) ** rows.flipped))
-        for name, rows in problem.rows.items()
+        rows.constraint: plain(rows.grid.spread(y * slope * (-1) ** rows.flipped))
+        for rows, y in problem.by_constraint(answer.duals)
         if rows.constraint is not None and rows.constraint in single
     }
 

@@ -75,6 +75,15 @@ def _as_row(point: t.Expr) -> tuple[t.Expr, t.Expr]:
             message = "a point that is worked out from indices needs each to have a fixed range"
             fix = "name the points first, as in let D = [X[i + 1] - X[i] for i in 1..n - 1]"
             raise SvmError(message, point.span, help=fix)
-        first = ONE if isinstance(loop.over, str) else loop.over.first
-        row = plus(times(row, size_of(axis_of(loop))), t.Binary("-", index_of(loop), first))
+        row = plus(times(row, size_of(axis_of(loop))), _turns_before(loop))
     return array(point, loops), plus(row, ONE)
+
+
+def _turns_before(loop: t.Loop) -> t.Expr:
+    """Write how many turns of the loop come before the one with its index's value."""
+    if not loop.members:
+        return t.Binary("-", index_of(loop), ONE if isinstance(loop.over, str) else loop.over.first)
+    turns: t.Expr = t.Number(0)
+    for place, item in enumerate(loop.members):
+        turns = t.Conditional(t.Number(place), t.Compare("==", index_of(loop), item), turns)
+    return turns

@@ -67,6 +67,8 @@ def _counted(loop: t.Loop, place: t.Expr) -> t.Expr:
     """Return the value of a loop's index at this turn of the loop, counted from 1."""
     if isinstance(loop.over, str):
         return place
+    if loop.members:
+        return loop.member(place)
     return t.Binary("+", place, t.Binary("-", loop.over.first, t.Number(1)))
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from svmdsl.atoms import ATOMS
 from svmdsl.language import tree as t
 from svmdsl.language.walk import children, mapped
 
@@ -29,7 +30,14 @@ def entry(node: t.Expr, at: tuple[t.Expr, ...]) -> t.Expr:
             return replace(node, body=entry(body, at), axes=())
         case t.Named() | t.Decided() | t.Comprehension() | t.ListOf() | t.Slice() | t.Rearranged():
             return sliced(node, at)
+    if takes_whole(node):
+        return sliced(node, at)
     return replace(mapped(node, lambda child: entry(child, at)), axes=())
+
+
+def takes_whole(node: t.Node) -> bool:
+    """Say whether the node calls a function of a whole array, as `inv(A)` does."""
+    return isinstance(node, t.Call) and bool((node.atom or ATOMS[node.function]).rank)
 
 
 def filled(indices: _Indices, at: _Indices) -> tuple[Any, ...]:
@@ -57,7 +65,7 @@ def is_entrywise(node: t.Node) -> bool:
     """Say whether this array is built by an operation that linear algebra has no notation for."""
     match node:
         case t.Binary("^") | t.Call() | t.Compare():
-            return bool(node.axes)
+            return bool(node.axes) and not takes_whole(node)
         case t.Binary("+" | "-", left, right) if bool(left.axes) != bool(right.axes):
             return True
         case t.Binary("*", left, right) if left.axes and right.axes:

@@ -36,6 +36,8 @@ class RangeAxis(str):
 Axis: TypeAlias = str | int | Length
 """A named axis, or a length."""
 V = TypeVar("V")
+SEMIDEFINITE = frozenset({">>", "<<"})
+"""The operators that say that the difference of two matrices is semidefinite."""
 
 
 NOWHERE = Span(Source("", ""), 0, 0)
@@ -166,7 +168,11 @@ class Slice(Expr):
 
 
 class Rearranged(Expr):
-    """`diag`, `trace` or `concat`: linear in its arguments, but not taken element by element."""
+    """`diag`, `trace` or `concat`: linear in its arguments, but not taken element by element.
+
+    The checker makes two more. `I` is the `diag` of its one argument, which is all ones. The
+    arguments of `blocks` are those of a square matrix of blocks, row by row.
+    """
 
     function: str
     arguments: tuple[Expr, ...]
@@ -249,13 +255,24 @@ class Range(Node):
 
     first: Expr
     last: Expr
+    members: tuple[Expr, ...] = ()
+    """The numbers of `{-1, 1}` in a loop. The ends then only count the loop's turns."""
 
 
 class Loop(Named):
-    """`name in over`, where `over` is an axis's name or a range."""
+    """`name in over`, where `over` is an axis's name, a range or some listed numbers."""
 
     name: str
     over: str | Range
+
+    @property
+    def members(self) -> tuple[Expr, ...]:
+        """The numbers that the index takes, if they are listed."""
+        return () if isinstance(self.over, str) else self.over.members
+
+    def member(self, turn: Expr) -> Expr:
+        """Write the listed number that the index takes at this turn, counted from 1."""
+        return Index(ListOf(self.members, axes=(len(self.members),)), (turn,))
 
 
 class Reduce(Expr):
@@ -298,6 +315,12 @@ class Domain(Node):
     """A symmetric, positive semidefinite matrix."""
     missing: bool = False
     """`or missing`: a row may have no label, and then holds 0."""
+    symmetric: bool = False
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether the domain holds only symmetric matrices, as both `symmetric` and `psd` do."""
+        return self.symmetric or self.psd
 
 
 class Statement(Node):
@@ -381,7 +404,8 @@ class Objective(Statement):
 
 
 class Constraint(Statement, Named):
-    """`sides[0] operators[0] sides[1] ...`, each operator one of `>= <= == > <`."""
+    """`sides[0] operators[0] sides[1] ...`, each operator one of `>= <= == > <`, or else each one
+    of `SEMIDEFINITE`."""
 
     name: str | None
     sides: tuple[Expr, ...]
@@ -390,6 +414,11 @@ class Constraint(Statement, Named):
     condition: Expr | None
     axes: tuple[Axis, ...] | None = field(default=None, compare=False, repr=False)
     """The axes of its loops, then of its sides. None if a range depends on an earlier index."""
+
+    @property
+    def is_semidefinite(self) -> bool:
+        """Whether the constraint orders whole matrices, and does not hold entry by entry."""
+        return not SEMIDEFINITE.isdisjoint(self.operators)
 
 
 class Decision(Statement):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from svmdsl.atoms.sum_largest import SUM_LARGEST
 from svmdsl.language import tree as t
 from svmdsl.language.lengths import ONE, length, size_of
 from svmdsl.language.walk import mapped, unindexed
@@ -23,7 +24,7 @@ def assumptions(problem: Expanded, for_dual: bool = False) -> Sum:
 
     A dual has none of the model's variables, so it needs every doubtful index into one, and every
     `max` that may be over nothing. The risk form evaluates a divisor only beside what it divides,
-    so it needs every doubtful divisor.
+    so it needs every doubtful divisor. Both need a `sum_largest` to have its k entries.
     """
     pairs = sorted(problem.paired, key=str)
     found = [terms.single(trees.join("@", *map(_zeros, each)))[0] for each in pairs]
@@ -37,6 +38,9 @@ def assumptions(problem: Expanded, for_dual: bool = False) -> Sum:
         if piece.among or any(min(problem.signs.of((terms.length(e),))) < 1 for e in piece.over):
             largest = t.Reduce("max", ONE, trees.loops(piece.over), trees.all_of(piece.among))
             factors.append((largest, 1, piece.guards))
+    for piece in (each for each in problem.pieces.values() if each.atom is SUM_LARGEST):
+        zeros, k = _zeros(*terms.shape_of(piece.over)), terms.written(piece.other)
+        factors.append((trees.call(SUM_LARGEST.name, zeros, k), 1, piece.guards))
     for base, power, guards in factors:
         is_doubtful = _blanked(base) not in (divisors if power < 0 else bases)
         if power < 0:

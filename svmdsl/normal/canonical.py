@@ -181,8 +181,9 @@ class _Writer:
             yield Part(f"{self._names[kernel.name]} {self._function(kernel)}", kernel.span)
         for place, (stage, problem) in enumerate(zip(program.stages, self._problems, strict=True)):
             for name, v in problem.variables.items():
-                head = self._entered(v.at, v.guards, ())[1], v.integer, v.domain.members, v.psd
-                yield Part(f"{self._names[name]} {head}", program.symbols[name].span)
+                head = self._entered(v.at, v.guards, ())[1], v.integer, v.domain.members
+                text = f"{self._names[name]} {head} {v.psd} {v.symmetric}"
+                yield Part(text, program.symbols[name].span)
             if stage.objective:
                 text = f"minimise{place} {_text(self.sum(problem.objective, ()))}"
                 yield Part(text, stage.objective.span)

@@ -183,10 +183,11 @@ class Expander:
             call = replace(call, over=over)
         if atom is NORM and call.over and arguments[1:] and self.constant(arguments[1]) is None:
             body, order = arguments
-            return call.across(NORM, Operand(self.expand(body, at, guards)), order).terms
+            return call.across(NORM, Operand(self.expand(body, at, guards)), order=order).terms
         values = []
         for place, each in enumerate(arguments):
-            if (setting := atom.settings.get(place)) and self.constant(each) is None:
+            setting = atom.settings.get(place)
+            if setting and not setting.may_vary and self.constant(each) is None:
                 fix = "write a number"
                 raise Unreadable(f"{setting.what} is not written as a number", each.span, help=fix)
             value = self.expand(each, at, guards + call.among)
@@ -231,4 +232,6 @@ def _counted(loops: tuple[t.Loop, ...], at: _Exprs) -> dict[str, t.Expr]:
         first = trees.number(1) if isinstance(loop.over, str) else loop.over.first
         before = 0 if literal(first) == 1 else length(trees.join("-", first, trees.number(1)))
         values[loop.name] = trees.join("+", turn, size_of(before)) if before else turn
+        if loop.members:
+            values[loop.name] = loop.member(turn)
     return values

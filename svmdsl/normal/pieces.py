@@ -202,14 +202,26 @@ class Call:
             return Operand(minus(self.each(atom, arguments[0]).terms, times(log, bodies[0])))
         return self._applied(Piece(atom, bodies, self.guards + self.among, self.span))
 
-    def across(self, atom: Atom, argument: Operand, order: t.Expr | None = None) -> Operand:
+    def across(
+        self, atom: Atom, argument: Operand, *known: Operand, order: t.Expr | None = None
+    ) -> Operand:
         """Reduce the argument by the atom. `order` is that of a norm, if only the data gives it."""
         if atom is LARGEST_SIZE:
             return self.across(MAX, self.each(ABS, argument))
-        if not self.over:
+        if not (self.over or known):
             return self.each(ABS, argument) if atom.way(0) == "with size" else argument
         where = self.guards, self.span, self.over, self.among
-        return self._applied(Piece(atom, (argument.terms,), *where, order))
+        bodies = tuple(each.terms for each in (argument, *known))
+        return self._applied(Piece(atom, bodies, *where, order))
+
+    def whole(self, atom: Atom, array: Operand, *numbers: Operand) -> Operand:
+        """A call on known values is not expanded, so this one has an unknown, if only one that
+        cancels."""
+        raise Unreadable(f"`{atom.name}` takes only known values", self.span)
+
+    def symmetric(self, matrix: Operand, user: str) -> Operand:
+        """The matrix is taken to be symmetric, which the compiler checks."""
+        return matrix
 
     def _applied(self, piece: Piece) -> Operand:
         value = Operand(self.pieces.new(piece))

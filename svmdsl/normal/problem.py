@@ -13,7 +13,7 @@ from svmdsl.language.uses import uses
 from svmdsl.language.walk import literal
 from svmdsl.normal import terms, trees
 from svmdsl.normal.expansion import Expander
-from svmdsl.normal.pieces import Pieces
+from svmdsl.normal.pieces import Pieces, Unreadable
 from svmdsl.normal.signs import Signs
 from svmdsl.normal.terms import Entry, Sum
 from svmdsl.normal.trees import Guards, Ix
@@ -57,6 +57,12 @@ class Variable:
     @property
     def psd(self) -> bool:
         return self.domain.psd
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether the variable is a symmetric matrix, so that its entries are not free of each
+        other. One that is `psd` is."""
+        return self.domain.is_symmetric
 
 
 @dataclass(frozen=True)
@@ -164,6 +170,9 @@ def _variable(expander: Expander, var: t.Var, symbol: t.Symbol) -> Variable:
 
 def _relations(expander: Expander, name: str, written: t.Constraint) -> Iterator[Relation]:
     """Yield a relation for each link of a constraint."""
+    if written.is_semidefinite:
+        fix = "declare a matrix as in var S[d, d] psd, and hold it equal to the difference"
+        raise Unreadable("this constraint is semidefinite", written.span, help=fix)
     constraint = trees.inlined(written, {}, expander.writes_out_lets)
     outer, values = expander.entered(constraint.loops)
     constraint = trees.substituted(constraint, values)

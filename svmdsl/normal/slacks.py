@@ -56,7 +56,7 @@ def without_slacks(problem: Expanded, kept: Container[str] = ()) -> Expanded:
             row = Relation("", v.at, v.guards, v.room(side), ">=", side < 0, v.domain.span)
             rows.append(replace(row, operator=">") if side in v.strict else row)
     for name, v in problem.variables.items():
-        if v.at and not (name in kept or v.integer or v.psd):
+        if v.at and not (name in kept or v.integer or v.symmetric):
             floors = [_floor(problem, v, row) for row in rows]
             others = [row for row, floor in zip(rows, floors, strict=True) if not floor]
             if value := _best_value(problem, v, [*filter(None, floors)], others):

@@ -133,6 +133,8 @@ def inlined(node: Any, local: Mapping[t.Symbol, t.Expr], deep: bool = True) -> A
         case t.Apply() if deep:
             call = mapped(node, lambda each: inlined(each, local))
             return call if is_known(call) else definition(call)
+        case t.Rearranged("I"):  # A part of a sum may be written where it meets no other matrix.
+            return inlined(replace(node, function="diag"), local, deep)
         case t.Reduce() if square := as_squared_norm(node):
             return inlined(square, local, deep)
         case t.Reduce() | t.Comprehension() | t.Constraint():

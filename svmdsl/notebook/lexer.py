@@ -13,7 +13,7 @@ from pygments.token import Comment, Error, Keyword, Name, Number, Operator, Punc
 _KINDS = {
     Keyword.Declaration: "KIND _LET _KERNEL _SCORE _DECISION _DECIDED",
     Keyword: "SENSE _SUBJECT_TO _THEN _FOR _IF _ELSE",
-    Keyword.Type: "_INTEGER _PSD",
+    Keyword.Type: "_INTEGER _PSD _SYMMETRIC",
     Keyword.Constant: "INF",
     Operator.Word: "_IN _NOT AND OR",
     Number: "NUMBER FRACTION COEFFICIENT SUPERSCRIPT",

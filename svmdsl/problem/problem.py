@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -11,13 +11,16 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.errors import Span
-from svmdsl.problem.cones import SECOND_ORDER, Cone
+from svmdsl.problem.cones import SECOND_ORDER, SEMIDEFINITE, Cone
 from svmdsl.problem.expression import Expression, Point
 from svmdsl.problem.operators import Array, Gram
 from svmdsl.problem.quadratic import layout
 
 DENSE_ENTRIES = 1_000_000
 """A result with no more entries than this is a plain array, however few of them are in use."""
+
+CANCELLED = 1e-9
+"""A 0-norm counts a sum as 0 if it is no more than this share of the size of its terms."""
 
 
 def is_mostly_empty(shape: tuple[int, ...], filled: int) -> bool:
@@ -93,6 +96,12 @@ class Convex(Protocol):
 
     @property
     def domain(self) -> str | None: ...
+
+    @property
+    def jumps_at_zero(self) -> bool: ...
+
+    @property
+    def value_sign(self) -> str: ...
 
     def helper_value(self, parts: Numbers, size: int) -> Array: ...
 
@@ -206,6 +215,11 @@ class Cones:
     span: Span | None = None
     defines: str | None = None
     kind: Cone = SECOND_ORDER
+    constraint: str | None = None
+    """The user's constraint, if these are its semidefinite matrices. Then `grid` has the places of
+    the matrices' entries, and `flipped` is as in `Rows`."""
+    grid: Grid = Grid.plain()
+    flipped: bool = False
 
     @property
     def size(self) -> int:
@@ -279,6 +293,14 @@ class Problem:
         found += [part for block in self.cones.values() for part in (block.head, block.tail)]
         return found if self.objective is None else [self.objective, *found]
 
+    def by_constraint(self, y: Point) -> Iterator[tuple[Rows | Cones, Array]]:
+        """Yield each block of rows that has multipliers in y, and each of the user's semidefinite
+        constraints, with a multiplier for every place on its grid."""
+        yield from ((rows, y[name]) for name, rows in self.rows.items() if name in y)
+        for name, cones in self.cones.items():
+            if cones.constraint and name in y:
+                yield cones, SEMIDEFINITE.matrices(y[name], cones.owners).ravel()
+
     def fresh(self, stem: str) -> str:
         """Return a name that no block has."""
         while stem in self.variables or stem in self.rows or stem in self.cones:
@@ -311,7 +333,21 @@ class Problem:
         for name, block in self.variables.items():
             if block.definition is not None:
                 point[name] = block.definition.value(point, block.size)
+                if block.definition.atom.jumps_at_zero:
+                    part = block.definition.parts[0][0]
+                    point[name] *= abs(part.value(point)) > CANCELLED * self._terms(part, point)
         return point
+
+    def _terms(self, part: Expression, x: Point) -> Array:
+        """Return the size of the terms of each row, with those inside its helpers."""
+        sizes = dict(x)
+        for name in part.names:
+            if definition := self.variables[name].definition:
+                inner = (
+                    np.bincount(o, self._terms(e, x), len(x[name])) for e, o in definition.parts
+                )
+                sizes[name] = sum(inner, np.zeros(len(x[name])))
+        return part.magnitude(sizes)
 
     def cost(self, x: Point) -> float:
         """Return the minimised objective at x."""

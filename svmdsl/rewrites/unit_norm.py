@@ -170,7 +170,7 @@ def _back(parts: MarginProblem, answer: Answer) -> Answer:
     if answer.duals is not None:
         rate = parts.gain * size**2 / sphere.radius
         duals = {name: np.zeros(rows.size) for name, rows in problem.rows.items()}
-        for name in parts.rest.rows:
+        for name in (*parts.rest.rows, *(n for n, c in parts.rest.cones.items() if c.constraint)):
             duals[name] = answer.duals[name] * rate / size ** parts.weights[name]
         duals[sphere.rows.name] = np.array([-parts.gain / (norm * sphere.slope)])
     if answer.bound is not None and answer.bound > 0:

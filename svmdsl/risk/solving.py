@@ -263,6 +263,9 @@ class RiskSolver:
         return self.instance.margins(self.converted(x, 1), multipliers, seen)
 
     def middle(self, x: Array) -> tuple[Array, Sequence[ties.Tie]]:
-        """Return the optimum x with any tied intercepts moved to the middle, and those ties."""
+        """Return the optimum x with any tied intercepts moved to the middle, and those ties. A
+        tie in a threshold alone is none in the model."""
         moved, found = ties.middle(self.risks, self.converted(x, 1))
+        added = list(self.instance.thresholds)
+        found = [e for e in found if not added or np.delete(e.direction, added).round(12).any()]
         return self.converted(moved, -1) if found else x, found

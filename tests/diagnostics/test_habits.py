@@ -83,7 +83,7 @@ EDITS = {
     },
 }
 
-OTHER_FUNCTIONS = ("sin", "tan", "log2", "logdet", "median", "cumsum", "sqrtm", "argmin")
+OTHER_FUNCTIONS = ("sin", "tan", "log2", "logm", "median", "cumsum", "sqrtm", "argmin")
 ADVICE = [
     ("sum(t)", "Σt[i]", "sum(e for i in n)"),
     ("sum(t)", "∑t", "sum(e for i in n)"),
@@ -137,8 +137,8 @@ def test_no_habit_is_seen_in_a_statement_that_is_right():
 @pytest.mark.parametrize(
     "old, typed, words",
     [
-        *(("var b", f"var b\nvar K[n, n] {sign} 0", "psd") for sign in ("⪰", r"\succeq", ">>")),
-        ("sum(t)", "sum(inv(X))", "no inverse"),
+        *(("var b", f"var b\nvar K[n, n] {sign} 0", "⪰") for sign in ("≻", r"\succ")),
+        ("sum(t)", "sum(pinv(X))", "no pseudo-inverse"),
         *(("sum(t)", f"sum({name}(t))", "define it") for name in OTHER_FUNCTIONS),
         *(("sum(t)", f"{name} * sum(t)", "declare it") for name in ("eps", "sigma", "w_0", "Σ")),
         *(("sum(t)", f"sum(t) {sign} 1", "what it means") for sign in "±≈⊗"),

@@ -83,6 +83,16 @@ async def test_hover(editor, marked, words):
     assert [each for each in words if each not in shown] == []
 
 
+async def test_hover_on_matrices(editor):
+    text = (
+        "var P[2, 2] symmetric\nvar t\nminimize -log(det(P))\nsubject to\n[[P, I], [I, t * I]] ⪯ I"
+    )
+    words = {"symm": "transpose", "det": "determinant", "⪯": "eigenvalue", "I,": "identity"}
+    for place, word in {**words, "P, I": "Unknown", "t * I": "Unknown"}.items():
+        await editor.type(text.replace(place, CURSOR + place))
+        assert word in (await editor.ask("hover")).contents.value
+
+
 async def test_hover_gives_the_axes_of_a_let_and_its_comment_as_text(editor):
     await editor.type(SOFT + "let ▮r = X @ w  # ``` <b>\n")
     assert (await editor.ask("hover")).contents.value == (

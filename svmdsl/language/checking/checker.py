@@ -12,6 +12,7 @@ from svmdsl.language.checking.expressions import enter, numeric, row_filter, sca
 from svmdsl.language.checking.feature_space import check_feature_space
 from svmdsl.language.checking.guesses import raised_to_index
 from svmdsl.language.checking.limits import SizeLimit, check_as_written
+from svmdsl.language.checking.matrices import require_matrices, require_sized, together
 from svmdsl.language.checking.scope import Scope, taken
 from svmdsl.language.checking.scores import check_scores
 from svmdsl.language.checking.stages import after_solve, require_given, require_unknowns
@@ -78,6 +79,7 @@ class Checker:
         check_as_written(written)
         try:
             statement = self._resolve(written)
+            require_sized(statement)
             require_given(statement, self.scope)
             self._size.check(statement)
             if self._has_kernel:
@@ -202,7 +204,7 @@ class Checker:
             if not is_known(body := scalar(numeric(body, inside), "a dot product", fix)):
                 raise not_known("a kernel", body.span, "make it of params and data")
         else:
-            body = expressions.resolve(body, inside)
+            require_sized(body := expressions.resolve(body, inside))
         about = body.axes, expressions.positions(body), is_known(body), body, parameters
         self.scope.declare(t.Symbol(owner.name, type(owner).__name__.lower(), owner.span, *about))
         return parameters, body
@@ -210,7 +212,10 @@ class Checker:
     def _constraint(self, constraint: t.Constraint) -> t.Constraint:
         _check_operators(constraint)
         loops, inside = enter(constraint.loops, self.scope)
-        sides = tuple(numeric(side, inside) for side in constraint.sides)
+        check_side = expressions.matrix_side if constraint.is_semidefinite else numeric
+        sides = together(*(check_side(side, inside) for side in constraint.sides))
+        if constraint.is_semidefinite:
+            require_matrices(constraint, sides)
         compared = replace(sides[0].span, end=sides[-1].span.end)
         side_axes = expressions.elementwise(sides, compared, inside)
         row_axes = expressions.loop_axes(loops, inside)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from svmdsl.errors import SvmError
 from svmdsl.language.axes import Axes, common, describe, remark
 from svmdsl.language.checking.expressions import numeric
+from svmdsl.language.checking.matrices import sized
 from svmdsl.language.checking.scope import Scope
 from svmdsl.language.printing.printer import unparse
 from svmdsl.language.tree import Data, Domain, Expr, ListOf, Param, Var
@@ -22,9 +23,13 @@ def check_domain(owner: Data | Param | Var, scope: Scope, value: Expr | None) ->
     if (domain := owner.domain) is None:
         return None
     axes = () if isinstance(owner, Param) else owner.axes
-    if domain.psd and not (isinstance(owner, Var) and len(axes) == 2 and axes[0] == axes[1]):
-        message = "only a var that is a square matrix can be psd"
-        raise SvmError(message, domain.span, help="write var M[d, d] psd")
+    is_matrix = isinstance(owner, Var) and len(axes) == 2 and axes[0] == axes[1]
+    if domain.is_symmetric and not is_matrix:
+        word = "psd" if domain.psd else "symmetric"
+        message = f"only a var that is a square matrix can be {word}"
+        raise SvmError(message, domain.span, help=f"write var M[d, d] {word}")
+    if domain.symmetric and getattr(owner, "condition", None):
+        raise SvmError("a symmetric matrix has all its entries", domain.span)
     if domain.psd and (domain.integer or getattr(owner, "condition", None)):
         raise SvmError("a psd matrix is continuous, and has all its entries", domain.span)
     is_labels = isinstance(owner, Data) and len(axes) == 1 and domain.members == (-1, 1)
@@ -58,7 +63,7 @@ def check_domain(owner: Data | Param | Var, scope: Scope, value: Expr | None) ->
 
 def fitted(node: Expr, role: str, name: str, axes: Axes, scope: Scope) -> Expr:
     """Check a value for every entry of `name`. It is one number, or an array over the same axes."""
-    node = numeric(node, scope)
+    node = sized(numeric(node, scope), axes)
     if node.axes and common(axes, node.axes) is None:
         message = f"{describe(node.axes)} cannot be {role} `{name}`, which is {describe(axes)}"
         fix = "give one number, or an array over the same axes"

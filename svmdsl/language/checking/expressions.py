@@ -3,14 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce, singledispatch
+from itertools import chain, repeat
 
-from svmdsl.atoms import FUNCTIONS
+from svmdsl.atoms import FUNCTIONS, Atom
 from svmdsl.atoms.atom import not_known
 from svmdsl.errors import Span, SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.axes import Axes, axis_of, common, describe, fits, is_named, quote, remark
 from svmdsl.language.checking.feature_space import single_entries, space_of
 from svmdsl.language.checking.guesses import BUILT_IN, name_in, written_out
+from svmdsl.language.checking.matrices import (
+    blocks,
+    identity,
+    is_open,
+    is_square,
+    no_axes,
+    sized,
+    together,
+)
 from svmdsl.language.checking.scope import Scope
 from svmdsl.language.lengths import length, range_length, size_of
 from svmdsl.language.uses import free_locals, is_known
@@ -110,6 +120,8 @@ def _mismatch_help(left: t.Expr, right: t.Expr, scope: Scope) -> str:
 @resolve.register
 def _name(node: t.Name, scope: Scope) -> t.Expr:
     name, symbol = node.name, scope.get(node.name)
+    if symbol is None and name == "I" and name not in scope.all_names:
+        return identity(node.span)
     if symbol is None and (name not in BUILT_IN or name in scope.all_names):
         raise scope.undeclared(name, name_in(node.span, name))
     if symbol is None or symbol.kind == "function":
@@ -130,7 +142,7 @@ def _negation(node: t.Negate | t.Not, scope: Scope) -> t.Expr:
 @resolve.register
 def _comparison(node: t.Compare | t.Logical, scope: Scope) -> t.Expr:
     side = numeric if isinstance(node, t.Compare) else condition
-    left, right = side(node.left, scope), side(node.right, scope)
+    left, right = together(side(node.left, scope), side(node.right, scope))
     test = replace(node, left=left, right=right, axes=elementwise([left, right], node.span, scope))
     is_sliced = isinstance(left, t.Slice) or isinstance(right, t.Slice)
     return _as_wholes(test) if is_sliced and isinstance(test, t.Compare) else test
@@ -139,6 +151,10 @@ def _comparison(node: t.Compare | t.Logical, scope: Scope) -> t.Expr:
 @resolve.register
 def _binary(node: t.Binary, scope: Scope) -> t.Expr:
     operator, left, right = node.operator, numeric(node.left, scope), numeric(node.right, scope)
+    if operator in "@·":
+        left, right = sized(left, right.axes[:1] * 2), sized(right, left.axes[-1:] * 2)
+    else:
+        left, right = together(left, right)
     if operator == "⟨":
         if len(left.axes) > 1 and (shared := common(left.axes, right.axes)):
             product = t.Binary("*", left, right, span=node.span, axes=shared)
@@ -221,6 +237,8 @@ def _slice(node: t.Slice, scope: Scope) -> t.Expr:
 
 def _require_axes(base: t.Expr, indices: int, span: Span) -> None:
     """Refuse more indices than an array has axes."""
+    if is_open(base):
+        raise no_axes(base.span)
     if indices > len(base.axes):
         fix = None if base.axes else "declare its axes, as in var t[n]; to multiply, write *"
         raise SvmError(f"too many indices for {describe(base.axes)}", span, remark(base), fix)
@@ -290,6 +308,8 @@ def _apply(node: t.Apply, scope: Scope) -> t.Expr:
         return t.Rearranged(name, arguments, span=node.span, axes=axes)
     if symbol.kind == "kernel":
         return _mapped(symbol, arguments, node.span)
+    wanted = chain((each.axes for each in symbol.parameters), repeat(()))
+    arguments = tuple(map(sized, arguments, wanted))
     _require_fit(name, symbol.parameters, arguments, node.span)
     return replace(node, arguments=arguments, axes=symbol.axes, symbol=symbol)
 
@@ -356,7 +376,9 @@ def _builtin(node: t.Call, scope: Scope) -> t.Expr:
             message = f"{variant.written} takes a matrix, not {describe(matrix.axes)}"
             raise SvmError(message, matrix.span, remark(matrix))
         return replace(node, arguments=(matrix, t.Word(word, span=last.span)))
-    arguments = tuple([numeric(each, scope) for each in node.arguments])
+    arguments = together(*[numeric(each, scope) for each in node.arguments])
+    if atom.rank:
+        _require_rank(atom, arguments[0])
     for place, argument in enumerate(arguments):
         if setting := atom.settings.get(place):
             number = literal(scalar(argument, setting.what))
@@ -365,6 +387,14 @@ def _builtin(node: t.Call, scope: Scope) -> t.Expr:
                 raise SvmError(message, argument.span, help=f"write {atom.usage}")
     axes = () if atom.is_reduction(given) else elementwise(arguments, node.span, scope)
     return replace(node, arguments=arguments, axes=axes)
+
+
+def _require_rank(atom: Atom, array: t.Expr) -> None:
+    """Refuse an argument that is not the vector, or the square matrix, that the atom takes."""
+    if not (len(array.axes) == 1 if atom.rank == 1 else is_square(array.axes)):
+        takes = "a vector" if atom.rank == 1 else "a square matrix"
+        message = f"`{atom.name}` takes {takes}, not {describe(array.axes)}"
+        raise SvmError(message, array.span, remark(array))
 
 
 def _diagonal(name: str, arguments: Sequence[t.Expr], span: Span) -> Axes:
@@ -414,7 +444,7 @@ def _dual(node: t.Apply, scope: Scope) -> t.Expr:
 @resolve.register
 def _conditional(node: t.Conditional, scope: Scope) -> t.Expr:
     then, test = numeric(node.then, scope), condition(node.condition, scope)
-    otherwise = numeric(node.otherwise, scope)
+    then, otherwise = together(then, numeric(node.otherwise, scope))
     message = "a conditional cannot mix {0} with {1}"
     axes = elementwise([then, otherwise, test], node.span, scope, message)
     return t.Conditional(then, test, otherwise, span=node.span, axes=axes)
@@ -433,6 +463,8 @@ def enter(loops: tuple[t.Loop, ...], scope: Scope) -> tuple[tuple[t.Loop, ...], 
 
 
 def _range(over: t.Range, scope: Scope) -> t.Range:
+    if over.members:
+        return over
     return mapped(over, lambda end: _whole_number(end, scope, "the end of a range"))
 
 
@@ -484,6 +516,15 @@ def _comprehension(node: t.Comprehension, scope: Scope) -> t.Expr:
     return t.Comprehension(body, loops, span=node.span, axes=axes + body.axes)
 
 
+def matrix_side(node: t.Expr, scope: Scope) -> t.Expr:
+    """Check a side of a semidefinite constraint, where a list of lists is a matrix of blocks."""
+    rows = node.items if isinstance(node, t.ListOf) else ()
+    lists = [row.items for row in rows if isinstance(row, t.ListOf)]
+    if not rows or len(lists) < len(rows):
+        return numeric(node, scope)
+    return blocks([[numeric(each, scope) for each in row] for row in lists], node.span)
+
+
 @resolve.register
 def _list(node: t.ListOf, scope: Scope) -> t.Expr:
     items = tuple([numeric(each, scope) for each in node.items])
@@ -491,7 +532,7 @@ def _list(node: t.ListOf, scope: Scope) -> t.Expr:
     for item in items:
         if (joined := common(axes, item.axes)) is None:
             message = f"this entry is {describe(item.axes)}, but those before it are each"
-            fix = "all the entries of a list must have the same axes"
+            fix = "all the entries of a list must have the same axes, except in blocks beside ⪰"
             raise SvmError(f"{message} {describe(axes)}", item.span, help=fix)
         axes = joined
     return replace(node, items=items, axes=(len(items), *axes))

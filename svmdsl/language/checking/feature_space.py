@@ -104,7 +104,7 @@ def _title(node: t.Node) -> str:
     """Name a node that is not allowed, for the message."""
     match node:
         case t.Call("norm", (_, order)):
-            return f"the {literal(order):g}-norm" if literal(order) else "this norm"
+            return f"the {literal(order):g}-norm" if literal(order) is not None else "this norm"
         case t.Call(name) | t.Apply(name) | t.Mapped(name):
             return f"`{name}`"
         case t.Binary(operator):

@@ -85,7 +85,10 @@ def relation(node: t.Constraint, writer: Writer, named: bool = False) -> str:
     is an equality that matrix notation cannot say. If `named`, the constraint's name follows."""
     sides, loops = node.sides, node.loops
     nonzero = [side for side in sides if literal(side) != 0]
-    if set(node.operators) != {"=="} or any(not s.axes or is_entrywise(s) for s in nonzero):
+    is_plain = set(node.operators) == {"=="} and all(
+        s.axes and not is_entrywise(s) for s in nonzero
+    )
+    if not (is_plain or node.is_semidefinite):
         shapes = [side.axes for side in sides if side.axes]
         axes = max(shapes, key=lambda axes: sum(isinstance(a, str) for a in axes), default=())
         added, at = writer.spread(axes, node)
@@ -141,8 +144,10 @@ def _shape(node: t.Var | t.Data | t.Param, writer: Writer) -> str:
     if space := space_of(node):
         values = rf"\mathcal{{H}}_{{{writer.letters[space]}}}"
         axes = [axis for axis in axes if axis != space]
-    if isinstance(node, t.Var) and domain.psd:
-        return rf"{writer.letters[node.name]} \in \mathbb{{S}}_+^{{{writer.length(node.axes[0])}}}"
+    if isinstance(node, t.Var) and domain.is_symmetric:
+        side = writer.length(node.axes[0])
+        whole = rf" \cap {values}^{{{side} \times {side}}}" * domain.integer
+        return rf"{writer.letters[node.name]} \in \mathbb{{S}}{'_+' * domain.psd}^{{{side}}}{whole}"
     forms = ("({})" if isinstance(each, t.Length) and axes[1:] else "{}" for each in axes)
     size = r" \times ".join(forms).format(*map(writer.length, axes))
     return rf"{writer.letters[node.name]} \in {values}" + (f"^{{{size}}}" if size else "")

@@ -18,6 +18,7 @@ from svmdsl.language.printing.latex_names import Letters, is_letter
 from svmdsl.language.walk import children, literal, names_in
 
 RELATIONS = {"==": "=", "!=": r"\ne", "<=": r"\le", ">=": r"\ge", "<": "<", ">": ">"}
+RELATIONS |= {"<<": r"\preceq", ">>": r"\succeq"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Writer:
     def quantifier(self, loop: t.Loop) -> str:
         """Write the values that a loop's index takes, as in `i = 1, ..., n`."""
         index, ends = self.letters[loop.name], self._ends(loop)
+        if loop.members:
+            return rf"{index} \in \{{{', '.join(map(self.side, loop.members))}\}}"
         if ends is None:
             return rf"{index} \in {self.letters[str(loop.over)]}"
         if ends == ("1", "2"):
@@ -69,6 +72,8 @@ class Writer:
         return tuple(loops), tuple(t.Name(loop.name) for loop in loops)
 
     def _ends(self, loop: t.Loop) -> tuple[str, str] | None:
+        if loop.members:
+            return None
         if isinstance(loop.over, t.Range):
             return self.side(loop.over.first), self.side(loop.over.last)
         return ("1", self.letters[loop.over]) if is_letter(loop.over) else None
@@ -97,6 +102,10 @@ class Writer:
                 return _lowered(self._set(base), below)
             case t.Rearranged("concat", parts):
                 return Typeset(fenced("; ".join(map(self.side, parts))))
+            case t.Rearranged("I"):
+                return Typeset("I")
+            case t.Rearranged("blocks", items):
+                return self._blocks(items)
             case t.Rearranged(function, (argument,)):
                 name = "tr" if function == "trace" else function
                 return applied(rf"\operatorname{{{name}}}", [self._set(argument)])
@@ -179,7 +188,7 @@ class Writer:
                 return self._set(t.Reduce(atom.name, entry(first, at), loops, None))
             if not first.axes:
                 return self._set(first)
-        elif len(node.axes) > 1 and (family := self._by_entries(node)):
+        elif len(node.axes) > 1 and not atom.rank and (family := self._by_entries(node)):
             return family
         return atom.latex([self._set(each) for each in node.arguments], len(first.axes))
 
@@ -223,9 +232,15 @@ class Writer:
             rows = [[self.side(each) for each in items] for items in lists]
         else:
             rows = [[self._row(each).text] for each in node.items]
-        cells = r" \\ ".join(" & ".join(row) for row in rows)
-        columns = "c" * len(rows[0])
-        return Typeset(rf"\left[\begin{{array}}{{{columns}}} {cells} \end{{array}}\right]")
+        return _matrix(rows)
+
+    def _blocks(self, items: tuple[t.Expr, ...]) -> Typeset:
+        """Write a square matrix of blocks. A vector is transposed in a row that has no matrix."""
+        side, rows = math.isqrt(len(items)), []
+        for row in (items[at : at + side] for at in range(0, len(items), side)):
+            is_line = all(len(each.axes) < 2 for each in row)
+            rows.append([self._row(e).text if is_line and e.axes else self.side(e) for e in row])
+        return _matrix(rows)
 
     def _conditional(self, node: t.Conditional) -> Typeset:
         if node.condition.axes and (family := self._by_entries(node)):
@@ -240,6 +255,11 @@ class Writer:
             rest = rest.otherwise
         cases = r" \\ ".join([*rows, rf"{self.text(rest)} & \text{{otherwise}}"])
         return Typeset(rf"\begin{{cases}} {cases} \end{{cases}}", ts.CASES)
+
+
+def _matrix(rows: list[list[str]]) -> Typeset:
+    cells, columns = r" \\ ".join(" & ".join(row) for row in rows), "c" * len(rows[0])
+    return Typeset(rf"\left[\begin{{array}}{{{columns}}} {cells} \end{{array}}\right]")
 
 
 def _number(node: t.Number) -> Typeset:

@@ -1,5 +1,6 @@
 """A tree back to text, with no more parentheses than it needs."""
 
+import math
 from collections.abc import Iterable
 
 from svmdsl.language import tree as t
@@ -66,6 +67,8 @@ def _statement(node: t.Node) -> str:
             return _declared(name, axes)
         case t.Loop(name, over):
             return f"{name} in {over if isinstance(over, str) else _text(over)}"
+        case t.Range(_, _, members) if members:
+            return f"{{{_listed(members)}}}"
         case t.Range(first, last):
             return f"{_text(first, _SUM)}..{_text(last, _SUM)}"
     return _domain(node) if isinstance(node, t.Domain) else "then"
@@ -86,7 +89,8 @@ def _domain(domain: t.Domain | None) -> str:
         bounds = f"{'>' if domain.lower_strict else '>='} {lower}"
     elif upper:
         bounds = f"{'<' if domain.upper_strict else '<='} {upper}"
-    return _words("psd" if domain.psd else None, "integer" if domain.integer else None, bounds)
+    kind = "psd" if domain.psd else "symmetric" if domain.symmetric else None
+    return _words(kind, "integer" if domain.integer else None, bounds)
 
 
 def _expression(node: t.Expr) -> tuple[str, int]:
@@ -127,6 +131,12 @@ def _closed(node: t.Expr) -> str:
             return f"{_text(base, _ATOM)}[{':, ' * place}{unparse(over)}]"
         case t.Call("norm", (inner, *order), bars=True):
             return f"‖{_text(inner)}‖" + "".join(f"_{_text(each)}" for each in order)
+        case t.Rearranged("I"):
+            return "I"
+        case t.Rearranged("blocks", items):
+            side = math.isqrt(len(items))
+            rows = (t.ListOf(items[at : at + side]) for at in range(0, len(items), side))
+            return f"[{_listed(rows)}]"
         case t.Call(function) | t.Apply(function) | t.Rearranged(function) | t.Mapped(function):
             return f"{function}({_listed(children(node))})"
         case t.Decided(arguments):

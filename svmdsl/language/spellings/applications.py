@@ -39,6 +39,8 @@ def application(node: t.Node) -> Application | None:
     if isinstance(node, t.Call):
         if isinstance(last := node.arguments[-1], t.Word):
             return Application(ATOMS[node.function].variants[last.word], node.arguments[:-1])
+        if node.function == "norm" and node.arguments[1:] and literal(last) == 0:
+            return Application(ATOMS["zero_norm"], node.arguments[:1])
         return Application(node.atom or ATOMS[node.function], node.arguments)
     if isinstance(node, t.Reduce):
         return Application(node.atom or ATOMS[node.function], (node.body,), node)

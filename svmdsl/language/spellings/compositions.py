@@ -62,7 +62,7 @@ def regrouped(node: t.Node, given: Container[str] = (), weigh: str = "log_weight
         case t.Reduce():
             return as_squared_norm(node)
         case t.Call("log", (inner,)):
-            return regrouping.logarithm(inner)
+            return regrouping.log_determinant(inner) or regrouping.logarithm(inner)
         case t.Binary("+" | "-") if called(node) & _LOGS:
             return regrouping.softplus(node)
         case t.Binary("^", base, exponent) if literal(exponent) == 2 and "sqrt" in called(base):
@@ -114,6 +114,13 @@ class _Regrouping:
                 whole = replace(node, function="logsumexp", body=log, span=self.span)
                 ones_summed = replace(node, function="sum", body=t.Number(1.0), axes=())
                 return whole if function == "sum" else self._over(whole, ones_summed)
+        return None
+
+    def log_determinant(self, node: t.Expr) -> t.Expr | None:
+        """Give the node's log, if it is a determinant."""
+        match "det" in called(node) and opened(node, self.given):
+            case t.Call("det", (matrix,)):
+                return t.Call("log_det", (matrix,), span=self.span)
         return None
 
     def _complement(self, share: t.Expr) -> t.Expr | None:

@@ -100,7 +100,9 @@ def degree(node: t.Expr, scaled: Container[str]) -> float:
             return degree(left, scaled) + degree(right, scaled) * (-1 if operator == "/" else 1)
         case t.Binary("^", base, exponent) if (power := literal(exponent)) is not None:
             return degree(base, scaled) * power
-        case t.Call("sqrt" | "norm" as function, (inner, *_)):
+        case t.Call("norm", (inner, order)) if literal(order) == 0:
+            return 0 * degree(inner, scaled)
+        case t.Call("sqrt" | "norm" | "sum_largest" as function, (inner, *_)):
             return degree(inner, scaled) / (2 if function == "sqrt" else 1)
         case t.Index(inner) | t.Slice(inner) | t.Reduce(_, inner) | t.Comprehension(inner):
             return degree(inner, scaled)

@@ -6,7 +6,7 @@ has neither gives the tuple of its parts. A part that is a token comes as its pl
 
 import math
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -29,6 +29,7 @@ _NODES: dict[str, Callable[..., t.Node]] = {
     "range": t.Range,
     "integer": partial(t.Domain, integer=True),
     "psd": partial(t.Domain, psd=True),
+    "symmetric": partial(t.Domain, symmetric=True),
     "conditional": t.Conditional,
     "negated": t.Not,
     "scaled": partial(t.Binary, "*"),
@@ -128,6 +129,14 @@ class _Builder:
             raise SvmError("a range goes up by 1", second.span, help=fix)
         return t.Range(first, last, span=span)
 
+    def listed(self, span: Span, *items: t.Expr) -> t.Range:
+        for item in items:
+            if literal(item) is None:
+                fix = "for other values, run over a range and index a list, as in [a, b][j]"
+                raise SvmError("a set lists only written numbers", item.span, help=fix)
+        _require_distinct([*map(literal, items)], span)
+        return t.Range(t.Number(1.0), t.Number(float(len(items))), items, span=span)
+
     def loop(self, span: Span, name: str, over: t.Expr | t.Range) -> t.Loop:
         if not isinstance(over, t.Name | t.Range):
             fix = f"write {name} in n for an axis n, or {name} in 1..n for a range"
@@ -141,6 +150,8 @@ class _Builder:
             return t.Domain(lower=value, lower_strict=symbol == ">", span=span)
         if symbol in ("<", "<="):
             return t.Domain(upper=value, upper_strict=symbol == "<", span=span)
+        if symbol == ">>" and literal(value) == 0:
+            return t.Domain(psd=True, span=span)
         fix = "a domain is a bound (>= 0), an interval (in [0, 1]) or a set (in {0, 1})"
         raise SvmError(f"`{symbol}` cannot be part of a domain", span, help=fix)
 
@@ -148,9 +159,8 @@ class _Builder:
         return t.Domain(lower, upper, left == ("(",), right == (")",), span=span)
 
     def members(self, span: Span, *written: tuple[str | None, t.Number]) -> t.Domain:
-        members = {0.0 - size.value if sign == "-" else size.value for sign, size in written}
-        if len(members) < len(written):
-            raise SvmError("this set lists a number twice", span, help="list each number once")
+        members = [0.0 - size.value if sign == "-" else size.value for sign, size in written]
+        _require_distinct(members, span)
         return t.Domain(members=tuple(sorted(members)), span=span)
 
     def missing(self, span: Span, _: str, word: str) -> t.Domain:
@@ -168,6 +178,11 @@ class _Builder:
         return "==" if symbol == "=" else symbol
 
     def comparison(self, span: Span, *parts: Any) -> t.Expr:
+        if not t.SEMIDEFINITE.isdisjoint(parts[1::2]):
+            fix = "put it below `subject to`; a condition compares with >=, <= or =="
+            raise SvmError(
+                "only a constraint can say that a matrix is semidefinite", span, help=fix
+            )
         triples = zip(parts[1::2], parts[::2], parts[2::2], strict=False)
         links: list[t.Expr] = [t.Compare(*each, span=span) for each in triples]
         return reduce(partial(t.Logical, "and", span=span), links)
@@ -212,6 +227,11 @@ class _Builder:
         return t.Comprehension(body, loops, span=span)
 
 
+def _require_distinct(members: Sequence[float | None], span: Span) -> None:
+    if len(set(members)) < len(members):
+        raise SvmError("this set lists a number twice", span, help="list each number once")
+
+
 def _axis(written: t.Expr) -> t.Axis:
     if isinstance(written, t.Name):
         return written.name
@@ -227,7 +247,7 @@ def _whole_axis(loop: t.Loop) -> t.Axis:
     """Return the axis that a loop in a var's brackets runs over."""
     if isinstance(loop.over, str):
         return loop.over
-    if literal(loop.over.first) != 1:
+    if loop.members or literal(loop.over.first) != 1:
         fix = "run over the whole axis with a filter, as in var t[i in n, j in n if i < j]"
         raise SvmError("a var's entries are counted from 1", loop.over.span, help=fix)
     axis = _axis(loop.over.last)

@@ -35,7 +35,9 @@ _COMMANDS = {
     **dict.fromkeys(("lVert", "rVert", "Vert", "|"), "‖"),
     **dict.fromkeys(("dots", "ldots", "cdots"), "..."),
     **dict.fromkeys(("left", "right", "big", "Big", "quad", "qquad", ",", ";", "!", "\\"), ""),
-    **{name: name for name in ("min", "max", "log", "exp", "tanh", "in", "{", "}")},
+    **{name: name for name in ("min", "max", "log", "exp", "tanh", "det", "in", "{", "}")},
+    "succeq": "⪰",
+    "preceq": "⪯",
     "cdot": "·",
     "times": "*",
     "top": "T",
@@ -171,7 +173,7 @@ def _factor(text: str) -> str:
 
 
 _SUM_HELP = _Advice("write sum(e for i in n), or with two indices sum(e for i in n, j in n)")
-_PSD_HELP = _Advice("declare a semidefinite matrix with var K[n, n] psd; >= goes entry by entry")
+_PSD_HELP = _Advice("write A ⪰ B or A >> B; to keep A definite, write A ⪰ 0.001 * I")
 _HABITS: dict[str, dict[str, _Replacement]] = {
     "an objective is `minimize` or `maximize`, with no name and no list of unknowns": {
         r"^\\?(?:arg ?)?(min|max)(?:imi[sz]e)?_(?:\{\\?\w+(?:, *\\?\w+)*\}|\w(?:,\w+)*(?= ))"
@@ -186,7 +188,7 @@ _HABITS: dict[str, dict[str, _Replacement]] = {
         r"(?P<word>∑)(?!\()": _SUM_HELP,
         f"(?:{_REDUCTION})": _SUM_HELP,
     },
-    "`{}` has no meaning here": {r"[⪰≽≻⪯≼≺]|\\succ|\\prec|>>|<<": _PSD_HELP},
+    "`{}` has no meaning here": {r"[≻≺]|\\(?:succ|prec)\b": _PSD_HELP},
     "LaTeX is not read": {
         r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}(?!\^)": _fraction,
         r"\\(?:\||lVert)(.*?)\\(?:\||rVert)": r"||\1||",

@@ -21,6 +21,7 @@ _CLOSER = {"(": ")", "[": "]", "{": "}", "⟨": "⟩"}
 _PLAIN = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "∗": "*", "⋅": "·", "′": "'", "’": "'", "∞": "inf", "∑": "sum"}
     | {"≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">=", "≠": "!=", "\u3008": "⟨", "\u3009": "⟩"}
+    | {"⪯": "<<", "≼": "<<", "⪰": ">>", "≽": ">>"}
 )
 
 
@@ -138,6 +139,8 @@ class _Layout:
             token.type = "_DECIDED"
         elif kind == "NAME" and tokens in (["kernel"], ["score"]):
             tokens[0].type = f"_{tokens[0].upper()}"
+        elif token == "symmetric" and self._is_domain_due():
+            token.type = "_SYMMETRIC"
         elif kind == "BARS":  # Bars open a norm where a value is due, or where no norm is open.
             in_norm = any(tokens[place].type == "_OPENING_BARS" for place in self.open)
             token.type = "BARS" if in_norm and last in ENDS_VALUE else "_OPENING_BARS"
@@ -149,6 +152,13 @@ class _Layout:
         elif token.type in CLOSING:
             self._close(token)
         tokens.append(token)
+
+    def _is_domain_due(self) -> bool:
+        """Say whether a declaration has come to a place where no name could stand."""
+        is_after = self.last in ENDS_VALUE - {"FRACTION"} | {"_INTEGER", "_PSD"}
+        return (
+            is_after and self.tokens[0].type == "KIND" and not (self.open or 0 in self.transposed)
+        )
 
     def _mark_adjacent(self, token: Token) -> None:
         """Put an `_ADJACENT` token before a factor that stands beside another after a transpose."""

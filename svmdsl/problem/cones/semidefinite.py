@@ -100,6 +100,10 @@ class Semidefinite(Cone):
                 units[at[1:]] = np.outer(roots, roots)[np.tril_indices(len(roots))]
         return units
 
+    def matrices(self, y: Array, owners: Array) -> Array:
+        """Return the matrix Y of each cone's multipliers. The cones must all have one size."""
+        return np.array([_dual(y[at]) for at in _places(y, owners)])
+
     def dual_interior(self, count: int, owners: Array) -> Array:
         y = np.zeros(count + len(owners))
         for at in _places(y, owners):

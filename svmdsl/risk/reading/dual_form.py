@@ -89,7 +89,9 @@ def _is_in_multipliers(problem: Expanded, row_axis: t.Axis | None) -> bool:
         if relation.link or relation.operator == ">" or any(map(problem.pieces.of, relation.body)):
             return False
     own = problem.variables.values()
-    is_real = all(row_axis in v.entry.shape and not (v.integer or v.psd or v.strict) for v in own)
+    is_real = all(
+        row_axis in v.entry.shape and not (v.integer or v.symmetric or v.strict) for v in own
+    )
     return is_real and {*map(problem.pieces.atom_of, problem.objective)} <= {None, SQUARE, PRODUCT}
 
 

@@ -29,6 +29,7 @@ from svmdsl.risk.reading.primal import Function, Reader, Weight
 from svmdsl.risk.reading.quadratic import QuadraticForm
 from svmdsl.risk.reading.shared_square import share_square
 from svmdsl.risk.reading.slacks import Elimination
+from svmdsl.risk.reading.thresholds import add_thresholds
 from svmdsl.risk.risk import Cost, Iterate, Risk
 
 
@@ -42,6 +43,7 @@ class PrimalForm:
     def __init__(self, problem: Expanded, row_axis: t.Axis | None, partly: bool = False) -> None:
         self.problem, self.row_axis, self.partly = problem, row_axis, partly
         self.model = model = Elimination(problem, row_axis)
+        self.thresholds = [] if partly else add_thresholds(model)
         self.is_multiplied_out = not partly and share_square(model)
         self.held = self._not_intercepts() if partly else set()
         """The variables that are held fixed, at values that `bind` is given."""
@@ -91,7 +93,7 @@ class PrimalForm:
         bodies += [argument for piece in problem.pieces.values() for argument in piece.arguments]
         found = {term.unknown for body in bodies for term in body if term.summed}
         for name, v in problem.variables.items():
-            if v.integer or v.guards or self.row_axis in v.entry.shape:
+            if v.integer or v.symmetric or v.guards or self.row_axis in v.entry.shape:
                 found.add(name)
         found -= {"", *problem.pieces, *model.slacks, *model.defined}
         for name in (name for each in problem.unread for name in each.unknowns):
@@ -110,8 +112,8 @@ class PrimalForm:
             self._read_parts(objective)
         elif problem.unread:
             raise NotRisk(problem.unread[0].error.message)
-        elif any(v.integer or v.psd for v in problem.variables.values()):
-            raise NotRisk("it has integers or a semidefinite matrix")
+        elif any(v.integer or v.symmetric for v in problem.variables.values()):
+            raise NotRisk("it has integers, or a matrix that is symmetric or semidefinite")
         elif not all(map(problem.pieces.is_in_domain, problem.pieces.values())):
             raise NotRisk("a power or a divisor is not declared to be 0 or more")
         else:
@@ -219,6 +221,7 @@ class PrimalInstance(Instance):
         if any(each.at(bindings.cells()) <= 0 for each in form.model.positive):
             raise NotRisk("a factor of a slack is not positive")
         self.layout = Layout({n: bindings.shape(v.entry.shape) for n, v in form.variables.items()})
+        self.thresholds = [self.layout.columns(name).start for name in form.thresholds]
         self.kernel, self.needs_check = None, bool(form.unchecked)
         if form.quadratics:
             gram = form.quadratics[0].matrix.gram(bindings)

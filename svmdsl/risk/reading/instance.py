@@ -46,6 +46,8 @@ class Instance(ABC):
     bindings: Bindings
     limits: tuple[Risk, ...] = ()
     """Convex functions that must be at most 0, such as a budget. A method takes at most one."""
+    thresholds: Sequence[int] = ()
+    """The places in x of the variables that were added for `sum_largest`."""
     is_dual = False
     """Whether the model's variables are the risk's multipliers."""
     needs_check = False

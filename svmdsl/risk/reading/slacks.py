@@ -44,11 +44,13 @@ class Elimination:
         """The lower bounds of each slack, of which it is the largest."""
         self.added: dict[str, Sum] = {}
         """Each variable that the model does not have, in terms of those that it has."""
+        self.restated: dict[str, Sum] = {}
+        """The sum that takes the place of each piece that is restated with an added variable."""
         self.positive: list[KnownSum] = []
         """The numbers that were assumed to be above 0, which must be checked once there is data."""
         self._arguments = [e for piece in self.pieces.values() for e in piece.arguments]
         curved = terms.unknowns(sum(self._arguments, ()))
-        arrays = [e for e in problem.variables.values() if e.at and not (e.integer or e.psd)]
+        arrays = [e for e in problem.variables.values() if e.at and not (e.integer or e.symmetric)]
         by_row = {name for name, v in problem.variables.items() if row_axis in v.entry.shape}
         arrays.sort(key=lambda e: (e.entry.name not in by_row, -len(e.at), e.entry.name in curved))
         for variable in reversed(arrays):
@@ -152,6 +154,8 @@ class Elimination:
                 own = self.declared[entry.name]
                 body = terms.total(self.defined[entry.name], (), own.guards)
                 found += times((term.multiple,), self.resolved(terms.moved(body, own.entry, entry)))
+            elif entry.name in self.restated:
+                found += times((term.multiple,), self.restated[entry.name])
             elif piece and piece.is_hinge and {*map(self.pieces.atom_of, piece.body)} <= {PRODUCT}:
                 found += times((term.multiple,), piece.body)
             else:
