@@ -33,19 +33,15 @@ class NonZero(Atom):
     def epigraph(self, graph: Epigraph, parts: Parts) -> None:
         """Hold u >= 1 or |e| <= 0. That choice needs no bound on e."""
         if graph.exact:
-            message, label = (
-                "the 0-norm may only be minimised or bounded above",
-                "this gains from more entries",
-            )
+            message = "the 0-norm may only be minimised or bounded above"
             fix = "an entry may be as near 0 as it likes, so count with a var in {0, 1} instead"
-            raise SvmError(message, None, label, fix)
+            raise SvmError(message, None, "the model can gain from a larger value here", fix)
         ((e, owners),) = parts
         size = graph.variable(lower=0.0, upper=-np.minimum(graph.floor(e), graph.floor(-e)))
         graph.require(size - e)
         graph.require(size + e)
-        graph.cones(
-            e.scaled(0.0).simplified(), [(-graph.u + 1.0, owners), (size, owners)], cones.CHOICE
-        )
+        shortfalls = [(-graph.u + 1.0, owners), (size, owners)]
+        graph.cones(type(e)(np.zeros(e.size)), shortfalls, cones.CHOICE)
 
 
 ATOM = ZERO_NORM = ZeroNorm()

@@ -32,12 +32,11 @@ def blocks(*items: Value) -> Value:
     down, across = ([common_label(each) for each in uses] for _ in range(2))
     rows, whole = [], Label(sum(shape_of(across)))
     for r in range(count):
-        own = [
-            [e for e, side in ((down[r], r), (across[c], c)) if side in wide] for c in range(count)
-        ]
-        parts = [cells[r, c].over(tuple(own[c])).terms for c in range(count)]
-        row = joined([Value((across[c], down[r]), terms) for c, terms in enumerate(parts)])
-        rows.append(Value((down[r], whole), row.over((whole, down[r])).terms))
+        parts = []
+        for c in range(count):
+            own = (down[r],) * (r in wide) + (across[c],) * (c in wide)
+            parts.append(Value((across[c], down[r]), cells[r, c].over(own).terms))
+        rows.append(Value((down[r], whole), joined(parts).over((whole, down[r])).terms))
     return joined(rows)
 
 
