@@ -202,6 +202,7 @@ class Model(Specification):
         multiclass: str = "ovo",
         probability: bool = False,
         seed: int = 0,
+        starts: int = 1,
         groups: Any = None,
         **options: Any,
     ) -> Result:
@@ -209,10 +210,11 @@ class Model(Specification):
         are names of scikit-learn's scorers or of the model's scores. A two-class model takes more
         classes by each pair ("ovo") or each against the rest ("ovr"). With `probability`, it learns
         probabilities on folds that `seed` shuffles, and that part no `groups`: a column, or a
-        value for each row. The time limit is for all of that together."""
+        value for each row. A model that is not convex is solved from so many `starts`, of which all
+        but the first are drawn by `seed`. The time limit is for all of that together."""
         metrics = listed_metrics(metrics)
         how = FitOptions(
-            time_limit, solver_options, verbose, metrics, multiclass, probability, seed
+            time_limit, solver_options, verbose, metrics, multiclass, probability, seed, starts
         )
         dataset, groups = self._grouped(data, groups, options)
         if test is not None and not isinstance(test, Dataset):

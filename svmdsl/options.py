@@ -120,7 +120,8 @@ SOLVING = {
     ),
     "probability": Flag("--probability", None, "Learn probabilities too, by five more fits."),
     "groups": Flag("--groups", "COLUMN", "Keep rows that share this column's value in one fold."),
-    "seed": Flag("--seed", "N", "The seed that shuffles the folds. The default is 0.", int),
+    "seed": Flag("--seed", "N", "The seed for folds and random starts. The default is 0.", int),
+    "starts": Flag("--starts", "N", "Solve a model that is not convex from N starts.", int),
     "test": Flag(
         "--test", "FILE", "Further data to score the fit on. NAME=FILE adds an array.", read=sources
     ),

@@ -40,6 +40,12 @@ class QuadraticOverLinear(Atom):
         graph.cones(graph.u + f, [(e.scaled(2), owners), (graph.u - f, each)])
 
 
+class Ratio(Atom):
+    """Any other `e / f` of two unknowns, which only a local solve takes."""
+
+    name, written, arity, ufunc = "ratio", "e / f", (2, 2), "divide"
+
+
 class Divide(Atom):
     """The operator `/`, which builds the atom that suits the degrees of its two sides."""
 
@@ -48,9 +54,6 @@ class Divide(Atom):
 
     def degree(self, arguments: list[Argument], span: Span) -> int:
         above, below = arguments
-        if above.degree == below.degree == 2:
-            label = "its optimum is an eigenvector, which no convex model gives"
-            raise SvmError("a ratio of two quadratics is not convex", span, label, _RATIOS)
         return 1 if below.degree else above.degree
 
     def build(self, builder: Builder[V], arguments: list[V]) -> V:
@@ -67,5 +70,5 @@ class Divide(Atom):
 
 
 ATOM = DIVIDE = Divide()
-RECIPROCAL = Reciprocal()
+RATIO, RECIPROCAL = Ratio(), Reciprocal()
 QUADRATIC_OVER_LINEAR = QuadraticOverLinear()

@@ -17,4 +17,4 @@ class Tanh(Atom):
         return 1 - value**2, 2 * value * (value**2 - 1)
 
 
-ATOM = Tanh()
+ATOM = TANH = Tanh()

@@ -1,6 +1,7 @@
 """The commands that help in writing a model: checking, layout and the language server."""
 
 import signal
+from collections import Counter
 from importlib.util import find_spec
 from typing import Any
 
@@ -9,7 +10,7 @@ from svmdsl.cli.options import JSON, MODELS, command
 from svmdsl.errors import SvmError
 from svmdsl.files import write_text
 from svmdsl.flags import Argument, Flag
-from svmdsl.wording import count
+from svmdsl.wording import count, joined
 
 
 @command(models=MODELS, json=JSON)
@@ -46,7 +47,8 @@ def _checked(model: str, quiet: bool) -> dict[str, Any]:
         for each in found:
             console.complain(each, each.severity, spaced=len(found) > 1)
         if not first:
-            warned = f", with {count(len(found), 'warning')}" if found else ""
+            kinds = Counter(each.severity for each in found).items()
+            warned = f", with {joined(count(n, kind) for kind, n in kinds)}" if found else ""
             console.show(f"{model}: ok{warned}")
         elif len(found) > 1:
             console.remark(f"{model}: {count(len(found), 'error')}")

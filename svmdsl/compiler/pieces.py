@@ -35,13 +35,13 @@ def piecewise(evaluator: Evaluator, node: tree.Conditional, frame: Frame) -> Val
         own = replace(symbol, name=f"{symbol.name} {place}", is_known=not value.degree)
         local[symbol], values[own] = tree.Name(own.name, symbol=own, axes=own.axes), value
     frame = replace(frame, values=values)
-    pieces = _Smooth(_Measured(evaluator, frame))
+    pieces = _Smooth(Measured(evaluator, frame))
     at = tuple(trees.fresh(axis, whole=True) for axis in node.axes)
     found = _Tolerant(evaluator.program, pieces).expand(trees.inlined(node, local), at)
     return evaluator.value(as_array(found, at, pieces), frame)
 
 
-class _Measured(Signs):
+class Measured(Signs):
     """Ranges of known values that are measured in the data, rather than read from the
     declarations."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from svmdsl.diagnostics.convexity import convexity_errors
+from svmdsl.diagnostics.convexity import convexity_reports
 from svmdsl.diagnostics.recovery import recover
 from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.diagnostics.warnings import warnings_for
@@ -31,7 +31,8 @@ class Analysis:
     program: t.Program | None
     """The checked model, or None if there is an error."""
     diagnostics: Sequence[SvmError]
-    """The reports, in the order of the text. There are warnings only where there is no error."""
+    """The reports, in the order of the text. There are warnings and notes only where there is no
+    error."""
 
 
 def analyse(source: Source, sound: t.Program | None = None) -> Analysis:
@@ -48,10 +49,12 @@ def analyse(source: Source, sound: t.Program | None = None) -> Analysis:
     except SvmError as error:
         last = [error]
     sketch = Sketch(program or draft, sound)
-    if not (found.has_lost_statement or found.has_lost_domain):
-        errors += convexity_errors(sketch)
+    is_whole = not (found.has_lost_statement or found.has_lost_domain)
+    curved = list(convexity_reports(sketch)) if is_whole else []
+    notes = [each for each in curved if each.severity == "note"]
+    errors += [each for each in curved if each.severity == "error"]
     program = None if errors else program
     reports = [*{(each.span, each.message): each for each in errors or last}.values()]
-    reports += warnings_for(program, sketch) if program else []
+    reports += [*notes, *warnings_for(program, sketch)] if program else []
     reports.sort(key=lambda each: each.start)
     return Analysis(source, parsed, found.checked, draft.symbols, program, reports[:MOST_ERRORS])

@@ -1,6 +1,7 @@
-"""Finding with no data what the compiler will refuse as not convex. What is in doubt is passed."""
+"""Finding with no data what makes a model not convex. What is in doubt is passed."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from functools import partial
 
 from svmdsl.atoms.divide import RECIPROCAL
@@ -8,24 +9,47 @@ from svmdsl.atoms.quadratic import PRODUCT, QUADRATIC, SQUARE
 from svmdsl.atoms.real_power import RealPower
 from svmdsl.atoms.signs import ANY, NEGATIVE
 from svmdsl.diagnostics.sketch import Sketch
-from svmdsl.errors import Span, SvmError
-from svmdsl.language.tree import Objective
+from svmdsl.errors import SvmError
+from svmdsl.language.tree import Objective, Program
+from svmdsl.normal import divided_by_margin
 from svmdsl.normal.directions import Use, is_free, uses_in
 from svmdsl.normal.pieces import Unreadable
 from svmdsl.normal.problem import Expanded
+from svmdsl.normal.steps import Step, StepExpander
 from svmdsl.normal.terms import Sum, scaled, unknowns
 
+NOT_CONVEX = "the model is not convex, or cannot be shown to be, so its answer may be only `local`"
+STEPS = (
+    "it is solved by convex steps, each with a tangent in place of this; `svmdsl explain` shows one"
+)
 
-def convexity_errors(sketch: Sketch) -> Iterator[SvmError]:
-    """Yield the first error in each objective and constraint, at the defaults of the params."""
-    for problem, demands in sketch.problems:
-        yield from (e.error for e in problem.unread if not isinstance(e.error, Unreadable))
-        first: dict[Span, SvmError] = {}
+
+class NonConvex(SvmError):
+    """A note that a model is not convex. It is reported as an error is, but is never raised."""
+
+    severity = "note"
+
+
+def convexity_reports(sketch: Sketch) -> Iterator[SvmError]:
+    """Yield the first part of each objective and constraint that is not convex, at the defaults of
+    the params: as a note if the problem can be solved all the same, and otherwise as an error."""
+    for place, (problem, demands) in zip(sketch.changed, sketch.problems, strict=True):
+        first = {e.span: e.error for e in problem.unread if not isinstance(e.error, Unreadable)}
         for each in demands:
             for use in uses_in(problem, scaled(each.value[::-1], -1), partial(_context, problem)):
                 if error := _fault(problem, use, isinstance(each.statement, Objective)):
                     first.setdefault(each.statement.span, error)
-        yield from first.values()
+        if first and not divided_by_margin(sketch.program) and _has_steps(sketch.program, place):
+            yield from (NonConvex(NOT_CONVEX, e.span, e.label, STEPS) for e in first.values())
+        else:
+            yield from (each for each in first.values() if not isinstance(each, NonConvex))
+
+
+def _has_steps(program: Program, stage: int) -> bool:
+    with suppress(SvmError):
+        step = Step(program, stage, StepExpander(program))
+        return step.is_usable and all(isinstance(e.error, Unreadable) for e in step.problem.unread)
+    return False
 
 
 def _context(problem: Expanded, use: Use) -> Hashable:
@@ -51,6 +75,9 @@ def _fault(problem: Expanded, use: Use, is_objective: bool) -> SvmError | None:
     if atom is SQUARE and is_wrong and around and not around.atom.takes_quadratics:
         is_sure = len(_curved(problem, use.within)) == 1
         return QUADRATIC.misuse(around.span, is_alone=False) if is_sure else None
+    is_cubic = is_factor and atom in (SQUARE, PRODUCT)
+    if is_cubic or (atom.is_piecewise_linear and -1 in slope and slope != ANY):
+        return NonConvex(NOT_CONVEX, around.span if around and is_cubic else piece.span)
     if atom.has_exact_form or atom.is_piecewise_linear or not (is_wrong or not atom.curvature):
         return None
     others = [each for part in (use.within, *piece.arguments) for each in _curved(problem, part)]

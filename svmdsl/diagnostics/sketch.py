@@ -44,14 +44,14 @@ class Sketch(Expander):
         self.program = replace(program, statements=tuple(statements))
         earlier = sound.stages if sound and _declared(sound) == _declared(program) else ()
         pairs = enumerate(zip_longest(program.stages, earlier))
-        self._changed = [place for place, (new, old) in pairs if new != old]
+        self.changed = [place for place, (new, old) in pairs if new != old]
         self._expansions: dict[object, tuple[tuple[Ix, ...], Sum]] = {}
 
     @cached_property
     def problems(self) -> list[tuple[Expanded, list[Demand]]]:
         """Each changed problem with its demands, of which an equality makes two."""
         found = []
-        for place in self._changed:
+        for place in self.changed:
             stage = self.program.stages[place]
             problem, goal = expanded(self.program, place, self), stage.objective
             demands = [Demand(goal, terms.scaled(problem.objective, -1))] if goal else []

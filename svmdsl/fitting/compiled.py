@@ -135,7 +135,7 @@ class CompiledSolution(Solution):
         warnings = tie_warnings(solver.instance, optimum.x, ties, scale, is_exact)
         return _Named(variables, duals, margins, warnings)
 
-    @property
+    @cached_property
     def margins(self) -> Sequence[Margin]:
         return self._in_middle.margins
 

@@ -4,17 +4,19 @@ from collections.abc import Hashable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from math import comb
+from numbers import Integral
 from typing import TypeAlias
 
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
+from svmdsl.fitting import local
 from svmdsl.fitting.folds import probability_folds
 from svmdsl.fitting.pairs import solve_in_parts
 from svmdsl.fitting.probabilities import check_probabilities, with_probabilities
 from svmdsl.fitting.specification import Specification
-from svmdsl.fitting.stage import NO_TIME, Stage, solve_stage
+from svmdsl.fitting.stage import NO_TIME, Stage
 from svmdsl.options import check_seed
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
@@ -29,6 +31,7 @@ Place: TypeAlias = tuple[Hashable, ...]
 Starts: TypeAlias = dict[Place, object]
 """What each solve of a fit leaves for the same solve of the next, which has other parameters."""
 
+MOST_STARTS = 10_000
 MOST_HELD = 1 << 24
 """How many numbers a result may keep in memory in order to work its parts out later."""
 
@@ -57,6 +60,7 @@ class FitOptions:
     multiclass: str = "ovo"
     probability: bool = False
     seed: int = 0
+    starts: int = 1
     fits: float = 1
     """About how many fits the whole job makes, which is not for the user to say."""
 
@@ -64,6 +68,9 @@ class FitOptions:
         if self.time_limit is not None and not self.time_limit > 0:
             raise SvmError(f"the time limit must be above 0 seconds, and it is {self.time_limit}")
         check_seed(self.seed)
+        if not (isinstance(self.starts, Integral) and 1 <= self.starts <= MOST_STARTS):
+            wanted = f"a whole number from 1 to {MOST_STARTS:,}"
+            raise SvmError(f"--starts is {wanted}, and it is {self.starts!r}")
         if self.multiclass not in ("ovo", "ovr"):
             fix = "it is ovo for one against one, or ovr for one against the rest"
             raise SvmError(f"there is no multiclass scheme {self.multiclass}", help=fix)
@@ -146,7 +153,7 @@ class Fitter:
         start = None if starts is None else starts.get(place)
         form = self.model.risk_forms[inputs.stage]
         stage = Stage(form, inputs, data, self.solver, settings, self.many, self.options.fits)
-        solution = solve_stage(stage, start)
+        solution = local.solve(stage, start, options.starts, options.seed)
         if starts is not None:
             starts[place] = solution.read(lambda: solution.next_start)
         if limit and not self.deadline:

@@ -10,7 +10,7 @@ from svmdsl import progress
 from svmdsl.data import Dataset
 from svmdsl.data.parts import as_view, in_part, part, sides_of
 from svmdsl.errors import Refusal, SvmError
-from svmdsl.problem import Array, Status
+from svmdsl.problem import Array
 from svmdsl.results.decisions import DecisionFunction, Hyperplane, sample
 from svmdsl.results.fit import Fit
 from svmdsl.results.named_metrics import COUNTED, with_unasked
@@ -24,7 +24,7 @@ from svmdsl.wording import listing, quoted
 SolvePart = Callable[[Dataset, tuple[int, int]], Result]
 """Fits one part's data, given the codes of its negative and its positive class."""
 
-_WORST_FIRST: tuple[Status, ...] = ("infeasible", "unbounded", "unsolved", "feasible", "optimal")
+_WORST_FIRST = "infeasible", "unbounded", "unsolved", "feasible", "local", "optimal"
 
 
 def solve_in_parts(

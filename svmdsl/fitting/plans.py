@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import comb
 from pathlib import Path
 
 from svmdsl import solving
-from svmdsl.compiler import compile_problem
 from svmdsl.data import Dataset
 from svmdsl.data.parts import part
 from svmdsl.data.reading import IN_MEMORY
+from svmdsl.diagnostics.convexity import NonConvex, convexity_reports
+from svmdsl.diagnostics.sketch import Sketch
+from svmdsl.errors import SvmError
+from svmdsl.fitting.local import text
+from svmdsl.fitting.local.choice import Choice
+from svmdsl.fitting.local.iteration import Steps
 from svmdsl.fitting.specification import Specification
-from svmdsl.fitting.stage import Stage
+from svmdsl.fitting.stage import NotConvex, Stage
 from svmdsl.language import Program, tree
 from svmdsl.language.checking.stages import depends_on_earlier
+from svmdsl.normal.steps import Step, StepExpander
 from svmdsl.problem import Feature, Problem, class_name, features
 from svmdsl.problem.choices import decided
+from svmdsl.problem.deadline import NEVER
 from svmdsl.rewrites import Chain, scale
 from svmdsl.risk.solving import METHODS, Method
 from svmdsl.solving import Route
 from svmdsl.wording import count, joined
 
 MONOTONE = "take a monotone function off the objective, and put it back on the optimum"
+STEPS = "solve the step above again and again, until it offers no improvement: a local point"
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,12 @@ class Explanation:
     """The solvers to try next, in order, if an answer fails its check."""
     otherwise: tuple[str, ...] = ()
     """The routes to try next, in order, if the rewritten problem settles nothing."""
+    not_convex: tuple[str, ...] = ()
+    """The parts of the problem that are not convex, each with its place."""
+    step: tuple[str, ...] = ()
+    """The lines of one convex step, as a model has them."""
+    search: str | None = None
+    """What follows the convex steps, if anything does."""
     then: tuple[Explanation, ...] = ()
     """The later problems. One that depends on an earlier solve has no plan yet."""
 
@@ -104,6 +119,8 @@ class Explanation:
         yield "variables", ", ".join(self.variables)
         yield "objective", self.objective or "none: any point that meets the constraints will do"
         yield "constraints", ", ".join(self.constraints) or "none"
+        for title, lines in ("not convex", self.not_convex), ("each step", self.step):
+            yield from (("" if k else title, line) for k, line in enumerate(lines))
 
     def _plan(self) -> Iterator[tuple[str, str]]:
         """Yield the paragraph on what a solve would do."""
@@ -122,6 +139,8 @@ class Explanation:
         if self.solver:
             then = ", then ".join(self.fallbacks) or "no other solver is tried"
             yield "next", f"if its answer fails the check: {then}"
+        if self.search:
+            yield "afterwards", self.search
         if self.otherwise:
             yield "otherwise", f"if that settles nothing: {', then '.join(self.otherwise)}"
 
@@ -140,6 +159,8 @@ def without_data(name: str, program: Program) -> Explanation:
     """Explain a model from its text alone."""
     wanted = (data for data in program.all(tree.Data) if data.value is None)
     first, *later = _outlines(name, program)
+    if any(isinstance(each, NonConvex) for each in convexity_reports(Sketch(program))):
+        first, *later = (_with_step(e, program, place) for place, e in enumerate([first, *later]))
     return replace(first, needs=tuple(map(_declared, wanted)), then=tuple(later))
 
 
@@ -161,16 +182,57 @@ def explained(
     return replace(found[0], params=inputs.params, data=data, then=tuple(found[1:]))
 
 
-def _planned(outline: Explanation, stage: Stage) -> Explanation:
-    """Add to the outline the problem's size, and what a solve would do with the problem."""
-    problem = compile_problem(stage.inputs)
-    written = replace(
+def _with_step(
+    outline: Explanation, program: Program, stage: int, step: Step | None = None
+) -> Explanation:
+    """Add to the outline where the problem is not convex, and its step. With no data, or with a
+    kernel, that is derived from the model as it is written."""
+    with suppress(SvmError):
+        if step is None or program.written:
+            program = program.written or program
+            step = Step(program, stage, StepExpander(program))
+        return replace(outline, not_convex=text.places(step), step=text.lines(step))
+    return outline
+
+
+def _by_steps(outline: Explanation, choice: Choice, step: Step) -> Explanation:
+    """Add to the outline what would be done with a problem that is not convex."""
+    stage, problem = choice.stage, choice.problem
+    outline = _with_step(outline, stage.inputs.program, stage.inputs.stage, step)
+    if choice.is_asked:
+        return _planned(outline, replace(stage, may_search=True))
+    steps = Steps(stage, step, NEVER)
+    first = steps.arrays(steps.origin(), 1.0, True) or steps.arrays(1 + steps.origin(), 1.0)
+    found = _planned(outline, steps.given(first or {}, 1.0))
+    assert found.written
+    search = "a search for the true optimum, from the local point" if choice.is_affordable else None
+    return replace(
+        found,
+        written=_written(problem) if problem else replace(found.written, kind="non-convex NLP"),
+        rewrites=(Rewritten("convex steps", STEPS), *found.rewrites),
+        search=search,
+    )
+
+
+def _written(problem: Problem) -> Size:
+    """Measure a problem by the model's own variables and constraints."""
+    return replace(
         _size(problem, features(problem)),
         variables=sum(block.size for block in problem.variables.values() if not block.helper),
         constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
         cones=0,
     )
-    outline = replace(outline, written=written)
+
+
+def _planned(outline: Explanation, stage: Stage) -> Explanation:
+    """Add to the outline the problem's size, and what a solve would do with the problem."""
+    try:
+        problem = stage.compiled()
+    except NotConvex as found:
+        if step := (choice := Choice.of(stage, found)).step:
+            return _by_steps(outline, choice, step)
+        return _planned(outline, replace(stage, may_search=True))
+    outline = replace(outline, written=_written(problem))
     if methods := stage.methods():
         return _in_risk_form(outline, stage, methods)
     plan = solving.plan(problem, stage.solver)

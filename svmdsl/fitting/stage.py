@@ -8,6 +8,7 @@ named, and a risk whose gap will not close.
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -25,7 +26,8 @@ from svmdsl.fitting.compiled import CompiledSolution, named_variables, with_oute
 from svmdsl.fitting.empty_columns import UsedColumns
 from svmdsl.fitting.in_risk_form import PreparedRisk, RiskSolution
 from svmdsl.fitting.origin import Origin
-from svmdsl.problem import Answer, Array, Feature, Problem, Status
+from svmdsl.problem import Answer, Array, Feature, Problem, Status, features
+from svmdsl.problem.choices import choices
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.problem.threads import threads_for
@@ -65,6 +67,14 @@ NO_TIME = 1e-9
 Seconds = dict[str, float]
 
 
+@dataclass(eq=False)
+class NotConvex(Exception):
+    """A problem needs a search, or the compiler refuses it, perhaps because it is not convex."""
+
+    problem: Problem | None = None
+    refusal: SvmError | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Stage:
     """The problem `inputs.stage`, whose arrays are those of `data`, and how to solve it."""
@@ -78,6 +88,21 @@ class Stage:
     """Whether this is one of many fits, so that the cost of setting each one up matters."""
     fits: float = 1
     """About how many fits the whole job makes."""
+    may_search: bool = False
+    """Whether a problem that is not convex is given to a search. If not, `NotConvex` is raised."""
+    guess: Mapping[str, Any] | None = None
+    """A good point from which such a search begins."""
+
+    def compiled(self) -> Problem:
+        """Compile the problem, or raise `NotConvex` if steps may be the better way to solve it."""
+        try:
+            with threads_for(entries(self.data)):
+                problem = compile_problem(self.inputs)
+        except SvmError as error:
+            raise error if self.may_search else NotConvex(refusal=error) from None
+        if self.may_search or self.prepared or not _needs_search(problem):
+            return problem
+        raise NotConvex(problem)
 
     @cached_property
     def prepared(self) -> PreparedRisk | None:
@@ -152,6 +177,14 @@ class Stage:
         return replace(job, **read_options(method.name, known, self.settings.options, is_valid))
 
 
+def _needs_search(problem: Problem) -> bool:
+    """Whether the problem is not convex, even after the rewrites."""
+    if choices(problem):
+        return True
+    is_doubtful = Feature.NONCONVEX in features(problem)
+    return is_doubtful and Feature.NONCONVEX in solving.plan(problem, "auto").first.features
+
+
 def _is_huber(cost: Cost) -> bool:
     loss = cost.loss
     return isinstance(loss, Hinge) and not loss.is_kinked and bool(np.isfinite(loss.upper).any())
@@ -206,8 +239,7 @@ def _by_compiling(
 ) -> CompiledSolution:
     """Solve the stage by the general road. `spent` is the time that each step has taken already."""
     started, form = time.perf_counter(), stage.form
-    with threads_for(entries(stage.data)):
-        problem = compile_problem(stage.inputs)
+    problem = stage.compiled()
     seconds = {"compile": time.perf_counter() - started}
     outcome = solving.solve(problem, stage.solver, settings, start)
     seconds |= {"solve": outcome.solve_seconds, "certify": outcome.certify_seconds}

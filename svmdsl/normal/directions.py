@@ -55,7 +55,7 @@ def uses_in(
     """
     entered = set()
 
-    def inside(value: Sum, outer: Use | None, turn: Possible) -> Iterator[Use]:
+    def inside(value: Sum, outer: Use | None, way: Possible) -> Iterator[Use]:
         groups: dict[object, tuple[Entry, list[Term]]] = {}
         for place, term in enumerate(value):
             if entry := term.entry("primal"):
@@ -64,17 +64,17 @@ def uses_in(
         for entry, own in groups.values():
             weight = tuple(term.multiple for term in own)
             piece = problem.pieces.get(entry.name)
-            yield (use := Use(entry, piece, weight, value, outer, turn))
+            yield (use := Use(entry, piece, weight, value, outer, way))
             visit = (entry.name, context(use)) if piece and context else object()
             if piece and visit not in entered:
                 entered.add(visit)
                 for place, argument in enumerate(piece.arguments):
-                    yield from inside(argument, use, _turn(problem, piece, place))
+                    yield from inside(argument, use, turn(problem, piece, place))
 
     return inside(value, None, POSITIVE)
 
 
-def _turn(problem: Expanded, piece: Piece, place: int) -> Possible:
+def turn(problem: Expanded, piece: Piece, place: int) -> Possible:
     """Return the signs of a piece's slope in its argument at this place."""
     atom, argument = piece.atom, piece.arguments[place]
     if atom is PRODUCT:

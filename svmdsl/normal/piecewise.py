@@ -18,7 +18,7 @@ from svmdsl.atoms import Atom
 from svmdsl.atoms.huber import Huber
 from svmdsl.atoms.max import MAX
 from svmdsl.atoms.quadratic import SQUARE
-from svmdsl.atoms.signs import ANY, ZERO
+from svmdsl.atoms.signs import ANY, NEGATIVE, POSITIVE, ZERO
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.checking.expressions import is_condition
@@ -31,7 +31,7 @@ from svmdsl.normal.signs import Signs
 from svmdsl.normal.terms import Sum, Term, bracketed, collected, minus, scaled, single, times
 
 RULE = (
-    "a choice on an unknown must be a convex function of one expression, in pieces of degree at "
+    "a choice on an unknown must be a function of one expression, in pieces of degree at "
     "most 2 that join up; otherwise use max, min or abs, or switch with a var in {0, 1}"
 )
 _Polynomial = tuple[Sum, ...]
@@ -49,10 +49,45 @@ class Rounded(Huber):
 
 
 def piecewise(node: t.Conditional, expand: _Expand, pieces: Pieces, guards: trees.Guards) -> Sum:
-    """Expand a choice on an unknown, or refuse it if its pieces do not join up into a convex or
-    concave function."""
-    signs, reader = pieces.signs, _read(node, expand, pieces.signs)
-    e, knots, parts = reader.base, reader.knots, reader.parts
+    """Expand a choice on an unknown, or refuse it if its pieces do not join up. If possible, it is
+    taken as a convex or concave function of something, as SCAD is concave in `abs(w)`."""
+    signs, read = pieces.signs, []
+    for reader in _readers(node, expand, signs):
+        found = _in_hinges(node, reader, reader.parts, pieces, guards)
+        read.append((reader, found))
+        weights = (signs.of((term.multiple,)) for term in found if pieces.of(term))
+        if not {POSITIVE, NEGATIVE} <= {each - {0} for each in weights}:
+            return found
+    reader, found = read[0]
+    if any(-1 in signs.of(part[2]) for part in reader.parts):
+        return found
+    convex = (_in_hinges(node, reader, each, pieces, guards) for each in _sections(reader, signs))
+    negatives = tuple(scaled(each, -1) for each in convex)
+    return scaled(pieces.new(Piece(MAX, negatives, guards, node.span)), -1)
+
+
+def _sections(reader: _Reader, signs: Signs) -> Iterator[list[_Polynomial]]:
+    """Yield the parts of convex functions whose least is the choice, if that is convex but for some
+    corners. Each is the choice between two such corners, and has the others straightened out. A
+    search can bound their least from below, as it cannot a difference of hinges."""
+    corners = {}
+    for at, (knot, pair) in enumerate(zip(reader.knots, pairwise(reader.parts), strict=True), 1):
+        if signs.of(drop := minus(*(_slope(each, knot) for each in pair))) - {0} == POSITIVE:
+            corners[at] = _product((drop,), (scaled(knot, -1), _ONE))
+    for first in (0, *corners):
+        parts = list(reader.parts)
+        for at, line in corners.items():
+            for place in range(at, len(parts)) if at > first else range(at):
+                parts[place] = _sum(parts[place], line, 1 if at > first else -1)
+        yield parts
+
+
+def _in_hinges(
+    node: t.Expr, reader: _Reader, parts: list[_Polynomial], pieces: Pieces, guards: trees.Guards
+) -> Sum:
+    """Write the function with these parts between the reader's knots as a sum of hinges, and of
+    functions of them."""
+    signs, e, knots = pieces.signs, reader.base, reader.knots
     flattest = min(range(len(parts)), key=lambda at: (bool(parts[at][2]), bool(parts[at][1])))
     curves: list[tuple[Sum, Sum, Atom | None]] = []
     """Each weight, what the hinge is taken of, and the function of that hinge."""
@@ -74,9 +109,6 @@ def piecewise(node: t.Conditional, expand: _Expand, pieces: Pieces, guards: tree
         weight = times(scaled(parts[at][2], 2), times((width,), (width,)))
         curves.append((weight, times((width.inverse(),), excess), Rounded()))
     ways = [signs.of(weight) for weight, _, _ in curves]
-    if {-1, 1} <= set().union(*(each for each in ways if signs.is_exact or len(each) == 1)):
-        label = "its slope rises in one place and falls in another"
-        raise SvmError("these pieces make a function that is not convex", node.span, label, RULE)
     part, start = parts[flattest], knots[max(0, flattest - 1)]
     found = _value(part, start) + times(collected(_slope(part, start)), minus(e, start))
     for way, (weight, body, outer) in zip(ways, curves, strict=True):
@@ -87,9 +119,9 @@ def piecewise(node: t.Conditional, expand: _Expand, pieces: Pieces, guards: tree
     return collected(found)
 
 
-def _read(node: t.Conditional, expand: _Expand, signs: Signs) -> _Reader:
-    """Find the expression e that the choice is a function of, and return its reader. The
-    innermost part of the condition that serves as e is taken."""
+def _readers(node: t.Conditional, expand: _Expand, signs: Signs) -> Iterator[_Reader]:
+    """Yield a reader for each part e of the condition of which the choice is a function, from the
+    innermost out."""
     tests = (each for each in walk(opened(node.condition)) if isinstance(each, t.Compare))
     sides = (side for each in tests for side in (each.left, each.right) if not is_known(side))
     bases, errors = [next(sides)], []
@@ -97,10 +129,11 @@ def _read(node: t.Conditional, expand: _Expand, signs: Signs) -> _Reader:
         bases.append(next(each for each in _operands(bases[-1]) if not is_known(each)))
     for base in reversed(bases):
         try:
-            return _Reader(node, base, expand, signs)
+            yield _Reader(node, base, expand, signs)
         except SvmError as error:
             errors.append(error)
-    raise next((each for each in errors if isinstance(each, Unreadable)), errors[0])
+    if len(errors) == len(bases):
+        raise next((each for each in errors if isinstance(each, Unreadable)), errors[0])
 
 
 def _operands(node: t.Expr) -> list[t.Expr]:
@@ -131,6 +164,14 @@ def _is_arithmetic(node: t.Expr) -> bool:
     if isinstance(node, t.Binary):
         return literal(node.right) == 2 if node.operator == "^" else node.operator != "@"
     return isinstance(node, t.Negate)
+
+
+def _is_square_of_size(node: t.Expr, size: t.Expr) -> bool:
+    """Whether the node is `e^2`, and the size is `abs(e)`."""
+    match opened(node), opened(size):
+        case t.Binary("^", base, power), t.Call("abs", (inner,)):
+            return literal(power) == 2 and alike(base, inner)
+    return False
 
 
 def _value(polynomial: _Polynomial, at: Sum) -> Sum:
@@ -211,6 +252,8 @@ class _Reader:
             self._leaves[node] = None
             if alike(node, self._written):
                 self._leaves[node] = (), _ONE
+            elif _is_square_of_size(node, self._written):
+                self._leaves[node] = (), (), _ONE
             elif is_known(node):
                 one = t.Conditional(trees.number(1), node, trees.number(0), axes=node.axes)
                 known = one if is_condition(node) else node

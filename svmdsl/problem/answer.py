@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from svmdsl.problem.expression import Point
 from svmdsl.problem.operators import Array
 
-Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unbounded", "unsolved"]
+Status: TypeAlias = Literal["optimal", "local", "feasible", "infeasible", "unbounded", "unsolved"]
 
 
 @dataclass(frozen=True, eq=False)

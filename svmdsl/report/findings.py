@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from svmdsl.report import tables
 from svmdsl.report.columns import ranking_metric
 from svmdsl.report.remarks import T, lines, some
-from svmdsl.report.text import number
+from svmdsl.report.text import LOCAL, number
 from svmdsl.results import Fold, Validation
 from svmdsl.results.validation import FAILED, UNFINISHED
 from svmdsl.study import Run, Study
@@ -197,6 +197,8 @@ def _failures(study: Study) -> Iterator[str]:
         hearsay = found.status == "infeasible" and found.bound_source != "checked"
         if found.reason and not (found.solved or run.limit):
             yield run.status + " on the solver's word" * hearsay + f": {found.reason}"
+        if found.status == "local":
+            yield f"local, as {LOCAL}"
 
     for remark, runs in tagged(study.runs, reason).items():
         yield f"{_subject(study, runs)} {remark.removesuffix('.')}."

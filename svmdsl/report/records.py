@@ -51,6 +51,7 @@ def _of_row(row: Run, study: Study, alone: bool) -> Record:
         "status": None if row.baseline else result.status,
         **parts_of(result, "objective", "warnings", "bound", "bound_source", "violation"),
         **parts_of(result, "conflict", "overlap", "ray", "stages"),
+        "local": result.local and parts_of(result.local, "objectives", "reached", "distinct"),
         **{name: getattr(result, name) or None for name in ("variables", "norms", "duals")},
         "pairs": result.pairs and [parts_of(each, *_OF_PAIR) for each in result.pairs],
         "fit": result.fit and _of_fit(result.fit, row.cv),

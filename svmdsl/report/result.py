@@ -16,7 +16,7 @@ from svmdsl.problem import Array
 from svmdsl.report import scores, text
 from svmdsl.report.arrays import NEGLIGIBLE, Labels, Part, by_feature, shown
 from svmdsl.report.scores import CLASSES, by_pairs, scheme
-from svmdsl.report.text import number, percent
+from svmdsl.report.text import LOCAL, number, percent
 from svmdsl.results import Fit, Overlap, Result
 from svmdsl.shifted import column_ends
 from svmdsl.wording import count, listing
@@ -106,6 +106,8 @@ def _given(result: Result) -> Entries:
 
 def _outcome(result: Result) -> Entries:
     yield "status", result.status
+    if result.status == "local":
+        yield "", LOCAL
     if result.reason:
         yield "reason", result.reason
     if result.status in ("infeasible", "unbounded"):
@@ -114,6 +116,12 @@ def _outcome(result: Result) -> Entries:
     if result.objective is not None:
         kind = " (the sum of the fits')" if result.pairs else " (best found)" * (not result.solved)
         yield "objective", number(result.objective, 8) + kind
+    if local := result.local:
+        first, failed = number(local.objectives[0], 8), local.reached.count(None)
+        yield "steps", f"{len(local.objectives):,}; the objective after the first was {first}"
+        if local.reached[1:]:
+            values = count(local.distinct, "distinct value") + f"; {failed} failed" * bool(failed)
+            yield "starts", f"{len(local.reached):,}, which reached {values}"
     if result.bound is not None:
         source = "checked" if result.bound_source == "checked" else "the solver's word"
         yield "bound", f"{number(result.bound, 8)} ({source})"

@@ -89,7 +89,9 @@ class Findings:
         solutions, last = self.solutions, self.last
         place = f"problem {len(solutions)} of {len(self.program.stages)}"
         worst = max(each.violation or 0.0 for each in solutions)
+        is_local = last.solved and any(each.status == "local" for each in solutions)
         return {
+            "status": "local" if is_local else last.status,
             "reason": reason if last.solved else f"{place}: {reason or f'it is {last.status}'}",
             "violation": None if last.violation is None else worst,
             "seconds": total_seconds(solutions),

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,22 @@ from svmdsl.results.lazy import Lazy, LazyParts, T
 from svmdsl.risk.margins import Margin
 
 
+@dataclass(frozen=True)
+class LocalSolve:
+    """The convex steps by which a problem that is not convex was solved."""
+
+    objectives: tuple[float, ...]
+    """The model's own objective after each step from the best start."""
+    reached: tuple[float | None, ...]
+    """The objective at the local point from each start, or None if the start led to none."""
+
+    @property
+    def distinct(self) -> int:
+        """How many different objectives the starts reached, to four significant digits."""
+        values = sorted(each for each in self.reached if each is not None)
+        return len(values[:1]) + sum(b - a > 1e-4 * abs(b) + 1e-12 for a, b in pairwise(values))
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Outcome(LazyParts):
     """How a solve ended, in the terms of the model as written."""
@@ -40,10 +57,12 @@ class Outcome(LazyParts):
     bound: float | None = None
     bound_source: str | None = None
     violation: float | None = None
+    local: LocalSolve | None = None
+    """How the convex steps went, if the answer came from them."""
 
     @property
     def solved(self) -> bool:
-        return self.status in ("optimal", "feasible")
+        return self.status in ("optimal", "local", "feasible")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -24,6 +24,9 @@ def disagreement(runs: Sequence[Run], plane_of: dict[Run, int]) -> str | None:
         return f"it is {said}"
     if not runs[0].result.solved:
         return None
+    if runs[0].status == "local":  # Each solver's steps may lead to a point of their own.
+        said = told(lambda run: f"{run.result.objective:.5g}")
+        return said and f"they reached different local points, with an objective of {said}"
     if _objectives_differ(runs):
         return f"the objective is {told(lambda run: f'{run.result.objective:.8g}')}"
     if len({plane_of.get(run) for run in runs}) > 1:

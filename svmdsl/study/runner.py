@@ -44,6 +44,7 @@ def compare(
     repeats: int = 1,
     groups: Any = None,
     seed: int = 0,
+    starts: int = 1,
     metrics: str | Iterable[str] = (),
     multiclass: str = "ovo",
     probability: bool = False,
@@ -92,7 +93,7 @@ def compare(
         raise SvmError("the best of several runs is chosen by cross-validation", help="add --cv 5")
     at_once = probability and not choosing
     fitting = FitOptions(
-        time_limit, solver_options, verbose, metrics, multiclass, at_once, seed, solves
+        time_limit, solver_options, verbose, metrics, multiclass, at_once, seed, starts, solves
     )
     jobs = workers.processes(jobs, runs * (1 + folds))
     requests, reading = [model.request for model in loaded], data_options(options)

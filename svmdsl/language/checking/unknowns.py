@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from functools import cache
 
-from svmdsl.atoms.atom import CLASSES, Argument, at_most_quadratic, not_known
+from svmdsl.atoms.atom import CLASSES, Argument, not_known
 from svmdsl.errors import SvmError
 from svmdsl.language import tree as t
 from svmdsl.language.axes import quote
 from svmdsl.language.spellings.applications import Application, application
-from svmdsl.language.spellings.compositions import regrouped
 from svmdsl.language.walk import children, literal
 
 _Locals = Mapping[t.Symbol, int]
@@ -53,10 +52,7 @@ class Degrees:
                 fix = "only let and decision may use it, or a let that is built on it"
                 raise SvmError("a dual is known only after the solve", node.span, help=fix)
             case t.Binary("*" | "@", left, right):
-                degree = self.of(left, local) + self.of(right, local)
-                if degree > 2 and (meant := regrouped(node, weigh="log")):
-                    return self.of(meant, local)
-                return at_most_quadratic(degree, node.span)
+                return min(self.of(left, local) + self.of(right, local), 2)
             case t.Conditional(then, test, otherwise) if self._tests_unknown(test, local):
                 self.of(then, local), self.of(otherwise, local)
                 return 1

@@ -50,6 +50,7 @@ def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Leg
             draw_nearest(axes, scene, rows, weights, legend)
         unsolved = f"{status}: the best point that was found"
         summary = _figures(result, fit) if result.solved else unsolved
+        summary = f"local, {summary}" if status == "local" else summary
     else:
         scene, faded = scenes.Plane(rows, task == "regression").scene(), True
         summary = f"{status}, but with no boundary" if result.solved else status

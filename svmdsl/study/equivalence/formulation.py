@@ -68,10 +68,13 @@ class Formulation:
         return {self.names[name]: value for name, value in values.items() if name in self.names}
 
     def solve(self, instance: Instance) -> Result:
-        """Solve an instance. One that is left unsolved is no evidence, and raises an error."""
+        """Solve an instance. One that is left unsolved or local is no evidence, and raises an
+        error."""
         result = _solve(self.model, self.own(instance.arrays) or None, self.own(instance.params))
         if result.status == "unsolved":
             raise SvmError(f"{result.model} is unsolved: {result.reason}")
+        if result.status == "local":
+            raise SvmError(f"{result.model} is not convex, and only a local point was found")
         return result
 
     def rates(
@@ -95,7 +98,7 @@ class Formulation:
             held = _solve(_pinned(self, stem, unit is None), data, params)
         except SvmError:
             return "unable"
-        if not held.solved:
+        if not held.solved or held.status == "local":
             return "worse" if held.status == "infeasible" else "unknown"
         if held.objective is None or result.objective is None:
             return "optimal"

@@ -1,0 +1,301 @@
+"""Convex steps from one start, until the step at the last point offers no improvement.
+
+A step is taken only if it lowers the merit, which is the model's own objective plus a price for
+each unit by which its constraints that are not convex are broken. Every point is the certified
+optimum of some step, so it meets the convex constraints.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmdsl import progress
+from svmdsl.errors import SvmError
+from svmdsl.fitting.local.slopes import Slopes
+from svmdsl.fitting.stage import Stage, solve_stage
+from svmdsl.normal.directions import uses_in
+from svmdsl.normal.problem import Relation
+from svmdsl.normal.steps import Step
+from svmdsl.problem import Array
+from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+from svmdsl.results.solution import Solution
+from svmdsl.risk.reading.affine import Layout
+from svmdsl.risk.reading.cells import Bindings, KnownSum, NotRisk
+from svmdsl.risk.reading.model import RiskForm
+from svmdsl.shifted import as_dense
+
+SETTLED = RELATIVE / 10
+"""A step offers no improvement if it gains at most this share of the objective."""
+STILL = 1e-3
+"""Such a step is still taken if it moves the point by more than this share, as it may where the
+objective is nearly all constant."""
+MOST_STEPS = 500
+PRICES, DAMPINGS = (1e-3, 1e12), (1e-4, 1e8)
+"""The ranges of the price of a broken constraint, and of the factor on the added squares."""
+MEMORY = 5
+"""Anderson's extrapolation combines so many of the last steps."""
+NUDGE = 1e-6
+"""A tie in a subtracted `max` is broken by moving the point by this share of its size."""
+
+
+class Unsettled(Exception):
+    """The steps reached no local point. The argument is the reason."""
+
+
+class Steps:
+    """A problem with its step, which is read once for all the starts."""
+
+    def __init__(self, stage: Stage, step: Step, deadline: Deadline) -> None:
+        self.stage, self.step, self.deadline = stage, step, deadline
+        self.form = RiskForm(step.program(), step.stage)
+        self.slopes = [Slopes(step, each) for each in step.tangents]
+        self.is_damped = any(each.squares for each in step.tangents)
+        arguments = (each for tangent in step.tangents for each in tangent.arguments)
+        used = {use.entry.name for each in arguments for use in uses_in(step.problem, each, bool)}
+        shape, variables = Bindings(stage.inputs).shape, step.problem.variables
+        self.layout = Layout({n: shape(v.entry.shape) for n, v in variables.items() if n in used})
+        """The variables on which the tangents depend."""
+        self.seconds = dict.fromkeys(("compile", "solve", "certify"), 0.0)
+        self.last: Solution | None = None
+        """The last step that was solved, however that ended."""
+
+    @cached_property
+    def _constraints(self) -> list[tuple[Relation, list[KnownSum]]]:
+        pieces, rows = self.step.problem.pieces, (row for row, _ in self.step.relaxed)
+        return [(row, [KnownSum((term,), pieces) for term in row.body]) for row in rows]
+
+    def origin(self) -> Array:
+        """Return the point that is nearest to 0 within the bounds of the variables."""
+        point, named = Bindings(self.stage.inputs), self.layout.named(np.zeros(self.layout.width))
+        for name, value in named.items():
+            own = self.step.problem.variables[name]
+            for side, end in own.bounds.items():
+                bound = KnownSum(end).each(point.cells(own.at)).reshape(value.shape)
+                value[...] = side * np.maximum(side * value, side * bound)
+        return self.layout.joined(named)
+
+    def arrays(self, x: Array, damping: float, is_first: bool = False) -> dict[str, Any] | None:
+        """Return the arrays of the tangents at x, or None if some function has no slope there."""
+        point = Bindings(self.stage.inputs, self.layout.named(x))
+        try:
+            return dict(ChainMap(*(each.at(point, damping, is_first) for each in self.slopes)))
+        except (NotRisk, SvmError):
+            return None
+
+    def given(self, arrays: Mapping[str, Any], price: float) -> Stage:
+        """Return the step with these arrays and this price, ready to be solved."""
+        stage, settings = self.stage, self.stage.settings_until(self.deadline)
+        priced = {**stage.inputs.arrays, **arrays, self.step.price.name: price}
+        inputs = replace(stage.inputs, program=self.form.written, arrays=priced)
+        return replace(stage, form=self.form, inputs=inputs, settings=settings, many=True)
+
+    def solve(self, arrays: Mapping[str, Any], price: float, start: Point | None) -> Point | None:
+        """Solve the step that has these arrays. None if it has no optimum, or the model has no
+        value there."""
+        with progress.listening(None):
+            found = solve_stage(self.given(arrays, price), start and start.solution.next_start)
+        self.last = found
+        self.seconds = {name: each + found.seconds[name] for name, each in self.seconds.items()}
+        try:
+            return found.read(lambda: self._point(found, arrays, price)) if found.solved else None
+        except (NotRisk, SvmError):
+            return None
+
+    def _point(self, found: Solution, arrays: Mapping[str, Any], price: float) -> Point | None:
+        """Evaluate the model itself at a step's answer."""
+        given, stage = self.stage.inputs, self.stage.inputs.program.stages[self.step.stage]
+        values = {var.name: found.values.solved[var.name] for var in stage.variables}
+        point, sense = Bindings(given, values), self.step.problem.sense
+        goal = point.cells().evaluated(stage.objective.value) if stage.objective else 0.0
+        excess, worst, is_feasible = 0.0, 0.0, True
+        for row, parts in self._constraints:
+            each = np.array([part.each(point.cells(row.at, row.guards)) for part in parts])
+            misses = np.maximum(-each.sum(axis=0), 0)
+            is_feasible &= bool(np.all(misses <= RELATIVE / 2 * np.abs(each).sum(axis=0)))
+            excess, worst = excess + misses.sum(), max(worst, misses.max(initial=0))
+        x = self.layout.joined({name: as_dense(values[name]) for name in self.layout.shapes})
+        measures = sense * float(goal), sense * (found.objective or 0.0), excess, worst, is_feasible
+        return Point(found, arrays, price, values, x, *measures) if np.isfinite(goal) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The answer to the step that has these arrays and this price."""
+
+    solution: Solution
+    arrays: Mapping[str, Any]
+    price: float
+    values: Mapping[str, Any]
+    """The model's variables."""
+    x: Array
+    """Those variables on which the tangents depend."""
+    objective: float
+    """What the model minimises."""
+    promised: float
+    """What the step minimises."""
+    excess: float
+    violation: float
+    """The sum of the amounts by which the constraints that are not convex are broken, and the
+    largest of them."""
+    is_feasible: bool
+
+
+class Iteration:
+    """The steps from one start."""
+
+    def __init__(self, steps: Steps) -> None:
+        self.steps, self.price, self.damping = steps, PRICES[0], 1.0
+        self.points: list[Point] = []
+        """The latest point, once there is one."""
+        self.objectives: list[float] = []
+        """What the model minimises, at each point so far."""
+        self._moves: list[tuple[Array, Array]] = []
+        """The last few points at which tangents were taken, each with the answer to its step."""
+
+    @property
+    def point(self) -> Point:
+        return self.points[-1]
+
+    def run(self, start: Array, is_origin: bool) -> None:
+        """Go on to a local point, or raise `Unsettled`."""
+        steps = self.steps
+        for _ in range(MOST_STEPS):
+            if steps.deadline.passed:
+                raise Unsettled("the time limit was reached before the steps settled")
+            progress.report(f"taking convex step {len(self.objectives) + 1}")
+            if self._extrapolated():
+                continue
+            x = self.point.x if self.points else start
+            if (arrays := steps.arrays(x, self.damping, is_origin and not self.points)) is None:
+                raise Unsettled("the steps came to a point at which the model has no slope")
+            if (trial := self._solved(arrays)) is None:
+                self._restrain()
+            elif not self.points or self._is_progress(trial):
+                self._take(x, trial)
+            elif not self._is_settled(trial):
+                self._restrain(by_price=False)
+            elif not self._past_ties():
+                if self.point.is_feasible:
+                    return
+                self._raise_price()
+        raise Unsettled(f"the steps had not settled after {MOST_STEPS} of them")
+
+    def _merit(self, point: Point) -> float:
+        return point.objective + self.price * point.excess
+
+    def _is_lower(self, trial: Point, share: float) -> bool:
+        """Whether the trial's merit is below the point's by more than this share."""
+        return self._merit(trial) < self._merit(self.point) - share * self._size
+
+    @property
+    def _size(self) -> float:
+        """The size of the merit. One that falls to 0 is judged beside where it began."""
+        return max(abs(self._merit(self.point)), RELATIVE * abs(self.objectives[0]))
+
+    def _is_settled(self, trial: Point) -> bool:
+        """Whether the step at the point offers no improvement. Damping hides some of that. A step
+        that cannot even match the point has lost too many digits to say."""
+        gain = (self._merit(self.point) - trial.promised) / (self._size or 1.0)
+        return -10 * RELATIVE <= gain <= SETTLED / max(self.damping, 1)
+
+    def _is_progress(self, trial: Point) -> bool:
+        moves = np.linalg.norm(trial.x - self.point.x) > STILL * np.linalg.norm(trial.x)
+        return self._is_lower(trial, ROUNDING) and bool(moves or not self._is_settled(trial))
+
+    def _solved(self, arrays: Mapping[str, Any]) -> Point | None:
+        """Solve a step, unless it is the very step whose answer the point is."""
+        last = self.point if self.points else None
+        if last and last.price == self.price and _are_alike(last.arrays, arrays, ROUNDING):
+            return last
+        return self.steps.solve(arrays, self.price, last)
+
+    def _take(self, x: Array, trial: Point) -> None:
+        """Move to the answer of the step whose tangents were taken at x."""
+        self._moves = [*self._moves[1 - MEMORY :], (x, trial.x)] if self.points else []
+        self.points, self.damping = [trial], max(self.damping / 3, DAMPINGS[0])
+        self.objectives.append(trial.objective)
+        if (needed := 3 * _largest_multiplier(self.steps.step, trial)) < self.price / 3:
+            self.price, self._moves = max(needed, PRICES[0]), []
+
+    def _extrapolated(self) -> bool:
+        """Try the step at the point to which the last few are heading, by Anderson's method. Return
+        whether it made progress. Tangents that only switch between pieces head for no point."""
+        if len(self._moves) < 2 or all(each.piece.lines for each in self.steps.step.tangents):
+            return False
+        before, after = map(np.array, zip(*self._moves, strict=True))
+        shares = np.linalg.lstsq(np.diff(after - before, axis=0).T, after[-1] - before[-1], 1e-6)[0]
+        x = after[-1] - shares @ np.diff(after, axis=0)
+        arrays = self.steps.arrays(x, self.damping)
+        trial = arrays and self._solved(arrays)
+        is_progress = bool(trial and self._is_lower(trial, SETTLED))
+        if trial and self._is_lower(trial, ROUNDING):
+            self._take(x, trial)
+        self._moves = self._moves if is_progress else []
+        return is_progress
+
+    def _past_ties(self) -> bool:
+        """Try the steps on either side of any kink at which a tangent was taken, and return whether
+        one of them made progress."""
+        x, steps = self.point.x, self.steps
+        here = steps.arrays(x, self.damping) or {}
+        nudge = NUDGE * (np.abs(x).max() or 1.0) * np.random.default_rng(0).uniform(0.5, 1, len(x))
+        for near in (x + nudge, x - nudge):
+            arrays = steps.arrays(near, self.damping) or here
+            trial = None if _are_alike(here, arrays, 0.1) else self._solved(arrays)
+            if trial and self._is_lower(trial, SETTLED):
+                self._take(near, trial)
+                return True
+        return False
+
+    def _restrain(self, by_price: bool = True) -> None:
+        """Shorten a step that had no answer, or did not go down."""
+        last, can_price = self.steps.last, by_price and bool(self.steps.step.relaxed)
+        assert last is not None
+        if self.steps.is_damped and self.damping < DAMPINGS[1] and last.status != "infeasible":
+            self.damping *= 5
+        elif can_price and last.status == "unbounded" and self.price < PRICES[1]:
+            self.price *= 10
+        elif last.status == "unbounded":
+            raise Unsettled("a step is unbounded, so the model seems to have no optimum")
+        elif not last.solved:
+            raise Unsettled(f"a step is {last.status}" + f": {last.reason}" * bool(last.reason))
+        elif by_price:
+            raise Unsettled("the steps came to a point at which the model has no value")
+        else:
+            raise Unsettled("a step did not lower the objective as its tangents foretold")
+
+    def _raise_price(self) -> None:
+        self.price, self._moves = 10 * self.price, []
+        if self.price > PRICES[1]:
+            raise Unsettled(
+                "the steps found no point that meets the constraints, though there may be one: "
+                f"the nearest misses one by {self.point.violation:.3g}"
+            )
+
+
+def _are_alike(first: Mapping[str, Any], second: Mapping[str, Any], share: float) -> bool:
+    """Whether each array is within this share of the largest entry of its counterpart."""
+    return all(
+        np.max(abs(second[name] - each)) <= share * np.max(abs(each))
+        for name, each in first.items()
+        if np.size(each)
+    )
+
+
+def _largest_multiplier(step: Step, point: Point) -> float:
+    """Return the largest multiplier of a constraint that is not convex, if one is an equation, and
+    otherwise infinity. A price far above that would keep the steps along the equation short."""
+    if not any(row.operator == "==" for row in step.problem.relations if row.name in step.changed):
+        return np.inf
+    duals, net = point.solution.read(lambda: point.solution.values.duals), dict[Any, Any]()
+    for key, row in zip(step.keys(), step.relations, strict=True):
+        own = abs(duals.get(key, np.inf))
+        net[row.name, row.link] = abs(own - net.get((row.name, row.link), 0))
+    return max(np.max(each) for each in net.values())
