@@ -29,6 +29,8 @@ class Settings:
     """The solver's own options."""
     verbose: bool = False
     """Let the solver's log through to standard error."""
+    may_search: bool = True
+    """Whether a search may follow a convex reformulation that settles nothing."""
     guess: Point = field(default_factory=dict)
     """A hint for a search's first incumbent, which `solving.solve` sets. Unless it is empty, it has
     every block of integers, and may have others. Under the name of each block of choices, it has 1

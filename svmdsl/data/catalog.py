@@ -1,4 +1,4 @@
-"""The samples: three that ship with svmdsl, and four that scikit-learn bundles."""
+"""The samples: five that ship with svmdsl, and four that scikit-learn bundles."""
 
 from pathlib import Path
 
@@ -8,6 +8,8 @@ _DRAWN = {
     "separable": "Two clouds in the plane that a tilted line separates",
     "overlapping": "Two clouds in the plane that overlap a little, so no line separates them",
     "rings": "One class in a ring round the other, which needs a curved boundary",
+    "mislabelled": "Two clouds in the plane, with 15% of the labels wrong, far from the boundary",
+    "clean": "Further rows from those two clouds, all with the right label",
 }
 BUNDLED = {
     "iris": ("load_iris", "150 flowers of 3 species (Fisher; Anderson)"),

@@ -43,6 +43,7 @@ from svmdsl.risk.reading.model import RiskForm
 from svmdsl.risk.risk import Cost, Risk
 from svmdsl.risk.solving import METHODS, PROXIMAL, SHARP, Method, Start
 from svmdsl.solving.attempt import NO_OPTIMUM
+from svmdsl.solving.solve import NEEDS_SEARCH
 
 FEW_ROWS, FEW_ENTRIES = 200, 10_000
 """A linear or quadratic programme is small if it has no more rows and entries than these."""
@@ -241,7 +242,10 @@ def _by_compiling(
     started, form = time.perf_counter(), stage.form
     problem = stage.compiled()
     seconds = {"compile": time.perf_counter() - started}
-    outcome = solving.solve(problem, stage.solver, settings, start)
+    settings = replace(settings, may_search=stage.may_search)
+    outcome = solving.solve(problem, stage.solver, settings, start, stage.guess)
+    if outcome.answer.reason == NEEDS_SEARCH:
+        raise NotConvex(problem)
     seconds |= {"solve": outcome.solve_seconds, "certify": outcome.certify_seconds}
     answer, objective = with_outer(outcome.answer, problem), None
     x, farkas = None if answer.status == "infeasible" else answer.x, answer.farkas or {}

@@ -198,7 +198,7 @@ def _failures(study: Study) -> Iterator[str]:
         if found.reason and not (found.solved or run.limit):
             yield run.status + " on the solver's word" * hearsay + f": {found.reason}"
         if found.status == "local":
-            yield f"local, as {LOCAL}"
+            yield f"local: {LOCAL}"
 
     for remark, runs in tagged(study.runs, reason).items():
         yield f"{_subject(study, runs)} {remark.removesuffix('.')}."

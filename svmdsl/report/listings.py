@@ -24,8 +24,9 @@ PURPOSES = {
         "max_margin_budget soft_margin_budget max_margin_additive nu_svm class_weighted"
     ),
     "Other losses": "squared_hinge huber_hinge logistic ls_svm dwd twin",
-    "Noisy features or labels": "robust ramp_loss",
-    "Choosing features": "l1_norm elastic_net group_lasso feature_budget",
+    "Noisy features or labels": "robust bounded_hinge truncated_pinball ramp_loss",
+    "Rows with no label": "semi_supervised",
+    "Choosing features": "l1_norm elastic_net group_lasso scad feature_budget",
     "Duals and kernels": "soft_margin_dual nearest_hulls kernel_rbf kernel_poly mkl",
     "More than two classes": "crammer_singer weston_watkins ordinal",
     "Regression and ranking": "least_squares svr quantile ranking",

@@ -9,7 +9,7 @@ from textwrap import TextWrapper
 from rich.cells import cell_len
 
 NOTHING = "-"
-LOCAL = "the model is not convex: no convex step improves this point, but a better one may exist"
+LOCAL = "no convex step improves the point, but the model is not convex, so a better one may exist"
 
 
 def number(value: float | None, digits: int = 6) -> str:

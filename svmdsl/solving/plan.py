@@ -11,6 +11,7 @@ from svmdsl.backends import Backend, Shape, Suitability
 from svmdsl.errors import Refusal
 from svmdsl.problem import Feature, Problem, Status, class_name, features
 from svmdsl.rewrites import Chain
+from svmdsl.rewrites.switches import switches
 from svmdsl.wording import advice
 
 SOLVED: frozenset[Status] = frozenset(get_args(Status)) - {"unsolved"}
@@ -32,7 +33,9 @@ class Route:
     @cached_property
     def chain(self) -> Chain:
         """The rewrites that settle the problem's class."""
-        return self.opening.exhausting(rewrites.EXACT)
+        keeps_choices = self.solver.lower() == "branch"
+        own = [each for each in rewrites.EXACT if not (keeps_choices and each is switches)]
+        return self.opening.exhausting(own)
 
     @property
     def lifted(self) -> Chain:

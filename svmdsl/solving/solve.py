@@ -22,7 +22,7 @@ from svmdsl.certify import confirm
 from svmdsl.errors import SvmError
 from svmdsl.problem import Answer, Array, Point, Problem, Status
 from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.feature import SEARCHED
+from svmdsl.problem.feature import SEARCHED, Feature
 from svmdsl.problem.threads import threads_for
 from svmdsl.solving.attempt import Attempt, Clock
 from svmdsl.solving.conditioning import answers
@@ -32,6 +32,8 @@ from svmdsl.wording import advice
 
 SEARCH_SECONDS = 60.0
 """The time limit for branch and bound, where the user gives none."""
+
+NEEDS_SEARCH = "its convex relaxation settled nothing"
 
 LARGE = 1500
 """Factorising a dense matrix with this many rows and columns takes about half a second."""
@@ -118,6 +120,8 @@ def _solve_here(problem: Problem, solver: str, settings: Settings, start: Answer
         reasons = [outcome.answer.reason]
         for route in planned.later:
             if outcome.answer.status == "unsolved" and status in route.after:
+                if Feature.NONCONVEX in route.features and not settings.may_search:
+                    return replace(outcome, answer=Answer("unsolved", reason=NEEDS_SEARCH))
                 outcome, _ = _followed(route, outcome.solver, settings, start, clock)
                 reasons.append(outcome.answer.reason)
     answer = outcome.answer

@@ -3,11 +3,13 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import svmdsl
 from svmdsl import backends, catalog
 from svmdsl.language import tree
+from tests.samples import separable
 
 PAGE = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
 ROWS = [
@@ -20,9 +22,17 @@ ALL, METHODS = (
 )
 
 
+def data_for(model):
+    """Give a sample, less some labels if the model is for rows that have none."""
+    if not model.request.unlabelled:
+        return "separable"
+    data = separable(0)
+    return {**data, "y": np.where(np.arange(40) % 3, data["y"], np.nan)}
+
+
 def takes(model, solver):
     try:
-        return model.explain("separable", solver=solver).solver == solver
+        return model.explain(data_for(model), solver=solver).solver == solver
     except svmdsl.SvmError:
         return False
 
@@ -38,7 +48,7 @@ def test_a_row_is_true(row):
     stated = re.findall(r"`(\w+)(?: = (.*?))?`", parameters)
     for (called, default), param in zip(stated, model.program.all(tree.Param), strict=True):
         assert called == param.name and default in ("", param.default.span.text)
-    found = model.explain("separable")
+    found = model.explain(data_for(model))
     assert kind == ", solved as ".join(dict.fromkeys([found.written.kind, found.solved.kind]))
     installed = {backend.name for backend in backends.available() if backend.version()} & ALL
     listed = ALL if solvers == "all" else set(solvers.split(", "))

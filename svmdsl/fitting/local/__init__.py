@@ -3,7 +3,6 @@ affordable or was asked for."""
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 
 from svmdsl.fitting.local.choice import Choice
@@ -12,7 +11,7 @@ from svmdsl.fitting.stage import NotConvex, Stage, solve_stage
 from svmdsl.problem.deadline import Deadline
 from svmdsl.results.solution import Solution
 
-SEARCH_SECONDS = 10.0
+SEARCH_SECONDS = 5.0
 """The time for a search that the user did not ask for, once there is a local point."""
 
 
@@ -27,14 +26,15 @@ def solve(stage: Stage, start: object, starts: int, seed: int) -> Solution:
 
 
 def _not_convex(choice: Choice, starts: int, seed: int) -> Solution:
-    stage = replace(choice.stage, may_search=True)
+    """Solve by steps, and then by a search if that was asked for, is affordable, or is the only
+    hope. A search that was not asked for and does not finish leaves the steps' answer."""
+    stage, limit = replace(choice.stage, may_search=True), choice.stage.settings.time_limit
     if choice.step is None:
         return solve_stage(stage)
-    started, deadline = time.perf_counter(), Deadline.after(stage.settings.time_limit)
-    own, until = choice.stage, deadline
-    if choice.is_asked:
+    own, until = choice.stage, Deadline.after(limit)
+    if is_asked := choice.is_asked:
         own = replace(own, solver="auto", settings=replace(own.settings, options={}))
-        until = deadline.within(deadline.left / 2)
+        until = until.within(until.left / 2)
     try:
         local = solve_locally(own, choice.step, until, starts, seed)
     except NotConvex as rest:  # Some part that has no normal form is not convex, or has no value.
@@ -42,12 +42,16 @@ def _not_convex(choice: Choice, starts: int, seed: int) -> Solution:
             raise rest.refusal from None
         return solve_stage(stage)
     is_open = local.status == "unsolved" and choice.problem and choice.is_automatic
-    if not (choice.is_asked or is_open or (choice.is_affordable and local.status == "local")):
+    if not (is_asked or is_open or (local.status == "local" and choice.is_affordable)):
         return local
-    is_optional = local.solved and not choice.is_asked
-    until = deadline.within(SEARCH_SECONDS) if is_optional else deadline
+    spent = sum(local.seconds.values())
+    until = Deadline.after(limit and limit - spent)
+    until = until.within(SEARCH_SECONDS) if local.solved and not is_asked else until
     guess = local.values.solved if local.has_point else None
-    spent = time.perf_counter() - started
-    exact = solve_stage(replace(stage, settings=stage.settings_until(until), guess=guess))
-    found = local if is_optional and exact.status == "unsolved" else exact
-    return found.with_parts(seconds={**exact.seconds, "solve": exact.seconds["solve"] + spent})
+    found = solve_stage(replace(stage, settings=stage.settings_until(until), guess=guess))
+    seconds = {**found.seconds, "solve": found.seconds["solve"] + spent}
+    if found.status == "unsolved" and not is_asked:
+        found = (
+            local if local.solved else found.with_parts(reason=f"{local.reason}; {found.reason}")
+        )
+    return found.with_parts(seconds=seconds)

@@ -19,7 +19,7 @@ from svmdsl.problem import Feature, Problem, features
 from svmdsl.problem.choices import choices
 from svmdsl.risk.solving import METHODS
 
-FEW_CHOICES, FEW_UNKNOWNS = 50, 8
+FEW_CHOICES, FEW_UNKNOWNS = 40, 20
 """A search is expected to finish in seconds with up to so many choices of a piece, or so many
 unknowns in quadratics and norms that are not convex."""
 
@@ -70,7 +70,8 @@ class Choice:
         """Whether the solver that was named can do the search. Any other takes the steps."""
         if self.problem and not self.is_automatic and self.stage.solver.lower() not in METHODS:
             with suppress(Refusal):
-                return bool(solving.plan(self.problem, self.stage.solver))
+                plan = solving.plan(self.problem, self.stage.solver)
+                return bool((plan.first, *plan.later)[-1].candidates)
         return False
 
     @property

@@ -7,6 +7,7 @@ optimum of some step, so it meets the convex constraints.
 
 from __future__ import annotations
 
+import time
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -63,6 +64,8 @@ class Steps:
         self.layout = Layout({n: shape(v.entry.shape) for n, v in variables.items() if n in used})
         """The variables on which the tangents depend."""
         self.seconds = dict.fromkeys(("compile", "solve", "certify"), 0.0)
+        self.loading = 0.0
+        """The seconds that the steps spent on loading solvers, which no time limit counts."""
         self.last: Solution | None = None
         """The last step that was solved, however that ended."""
 
@@ -81,6 +84,7 @@ class Steps:
                 value[...] = side * np.maximum(side * value, side * bound)
         return self.layout.joined(named)
 
+    @np.errstate(all="ignore")
     def arrays(self, x: Array, damping: float, is_first: bool = False) -> dict[str, Any] | None:
         """Return the arrays of the tangents at x, or None if some function has no slope there."""
         point = Bindings(self.stage.inputs, self.layout.named(x))
@@ -99,9 +103,11 @@ class Steps:
     def solve(self, arrays: Mapping[str, Any], price: float, start: Point | None) -> Point | None:
         """Solve the step that has these arrays. None if it has no optimum, or the model has no
         value there."""
+        started = time.perf_counter()
         with progress.listening(None):
             found = solve_stage(self.given(arrays, price), start and start.solution.next_start)
-        self.last = found
+        self.last, loading = found, time.perf_counter() - started - sum(found.seconds.values())
+        self.deadline, self.loading = self.deadline.extended(loading), self.loading + loading
         self.seconds = {name: each + found.seconds[name] for name, each in self.seconds.items()}
         try:
             return found.read(lambda: self._point(found, arrays, price)) if found.solved else None
@@ -167,7 +173,7 @@ class Iteration:
         """Go on to a local point, or raise `Unsettled`."""
         steps = self.steps
         for _ in range(MOST_STEPS):
-            if steps.deadline.passed:
+            if steps.last and steps.deadline.passed:
                 raise Unsettled("the time limit was reached before the steps settled")
             progress.report(f"taking convex step {len(self.objectives) + 1}")
             if self._extrapolated():
@@ -219,6 +225,9 @@ class Iteration:
     def _take(self, x: Array, trial: Point) -> None:
         """Move to the answer of the step whose tangents were taken at x."""
         self._moves = [*self._moves[1 - MEMORY :], (x, trial.x)] if self.points else []
+        is_stalled = self.points and not self._is_lower(trial, STILL)
+        if is_stalled and not trial.is_feasible and trial.excess > 0.9 * self.point.excess:
+            self._raise_price()
         self.points, self.damping = [trial], max(self.damping / 3, DAMPINGS[0])
         self.objectives.append(trial.objective)
         if (needed := 3 * _largest_multiplier(self.steps.step, trial)) < self.price / 3:
@@ -273,7 +282,7 @@ class Iteration:
 
     def _raise_price(self) -> None:
         self.price, self._moves = 10 * self.price, []
-        if self.price > PRICES[1]:
+        if self.price > PRICES[1] and not self.point.is_feasible:
             raise Unsettled(
                 "the steps found no point that meets the constraints, though there may be one: "
                 f"the nearest misses one by {self.point.violation:.3g}"

@@ -17,32 +17,34 @@ from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import sharing_grams
 from svmdsl.results.solution import LocalSolve, Solution, Values
 
-SPARE_STARTS = 3
+SPARE_STARTS, ZERO = 3, 1e-7
 """So many random starts are added while none has reached a local point, or if the first leaves a
-variable at 0, where the tangent of a product or a ratio says nothing."""
+variable at 0, where it may have had no slope to follow."""
 
 
 def solve_locally(stage: Stage, step: Step, deadline: Deadline, starts: int, seed: int) -> Solution:
-    """Return the best local point from the origin, and from random points up to so many starts."""
+    """Return the best local point from the origin, and from random points up to so many starts.
+    The tangent of a product or a ratio says nothing at the origin, so there all are random."""
     started, random = time.perf_counter(), np.random.default_rng(seed)
     runs: dict[Iteration, str | None] = {}
     with sharing_grams(), np.errstate(all="ignore"):
         steps = Steps(stage, step, deadline)
-        start = centre = steps.origin()
+        centre, has_products = steps.origin(), any(each.squares[1:] for each in step.tangents)
         for number in count():
-            runs[run := Iteration(steps)] = None
+            runs[run := Iteration(steps)], is_origin = None, not (number or has_products)
             try:
-                run.run(start, number == 0)
+                run.run(centre if is_origin else _near(steps, centre, random), is_origin)
             except Unsettled as reason:
                 runs[run] = str(reason)
             centre = next((each.point.x for each in runs if each.points), centre)
-            has_zeros = not all(map(np.any, steps.layout.named(centre).values()))
+            sizes = (np.abs(each).max(initial=0) for each in steps.layout.named(centre).values())
+            has_zeros = min(sizes) < ZERO
             is_done = number + 1 >= starts + SPARE_STARTS * (has_zeros or all(runs.values()))
-            if is_done or deadline.passed or _is_infeasible(steps):
+            if is_done or steps.deadline.passed or _is_infeasible(steps):
                 break
-            start = _near(steps, centre, random)
         found = _solution(steps, runs)
-    rest = time.perf_counter() - started - steps.seconds["compile"] - steps.seconds["certify"]
+    rest = time.perf_counter() - started - steps.loading
+    rest -= steps.seconds["compile"] + steps.seconds["certify"]
     return found.with_parts(seconds={**steps.seconds, "solve": rest}, is_one_of_many=stage.many)
 
 
@@ -55,8 +57,9 @@ def _is_infeasible(steps: Steps) -> bool:
 def _near(steps: Steps, centre: Array, random: np.random.Generator) -> Array:
     """Return a random point, in which each variable moves from the centre by about its own size."""
     named, reach = steps.layout.named(centre), 3 ** random.uniform(-1, 1)
-    sizes = {n: np.full(e.shape, np.sqrt(np.mean(e**2)) or 1.0) for n, e in named.items()}
-    return centre + reach * steps.layout.joined(sizes) * random.standard_normal(len(centre))
+    sizes = {n: np.full(e.shape, np.sqrt(np.mean(e**2))) for n, e in named.items()}
+    spread = steps.layout.joined(sizes)
+    return centre + reach * np.where(spread < ZERO, 1, spread) * random.standard_normal(len(centre))
 
 
 def _solution(steps: Steps, runs: dict[Iteration, str | None]) -> Solution:

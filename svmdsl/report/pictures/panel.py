@@ -25,6 +25,7 @@ MOST_VECTORS = 600
 def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Legend) -> None:
     """Draw a run's rows with its fit, with the hulls that meet, or with why it has neither."""
     result, fit, task, status = run.result, run.result.fit, run.task, run.status
+    title += " (local)" * (status == "local")
     axes.set_box_aspect(scenes.ASPECT)
     if reason := undrawable(result.program):
         axes.set(xticks=[], yticks=[])
@@ -50,7 +51,6 @@ def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Leg
             draw_nearest(axes, scene, rows, weights, legend)
         unsolved = f"{status}: the best point that was found"
         summary = _figures(result, fit) if result.solved else unsolved
-        summary = f"local, {summary}" if status == "local" else summary
     else:
         scene, faded = scenes.Plane(rows, task == "regression").scene(), True
         summary = f"{status}, but with no boundary" if result.solved else status

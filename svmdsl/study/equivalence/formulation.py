@@ -18,6 +18,8 @@ from svmdsl.study.equivalence.instances import Instance
 SECONDS = 2.0
 """The time limit for one solve. A solve that needs more is no evidence."""
 
+ONLY_LOCAL = "a model is not convex, and its local points show nothing about its optimum"
+
 SLACK = 1e-4
 """How far a pinned function may be from its target, which is itself only a solver's answer."""
 
@@ -74,7 +76,7 @@ class Formulation:
         if result.status == "unsolved":
             raise SvmError(f"{result.model} is unsolved: {result.reason}")
         if result.status == "local":
-            raise SvmError(f"{result.model} is not convex, and only a local point was found")
+            raise SvmError(ONLY_LOCAL)
         return result
 
     def rates(

@@ -18,7 +18,7 @@ from svmdsl.results import Result
 from svmdsl.study.design import ModelRef, listed
 from svmdsl.study.equivalence.aims import Aim, aims
 from svmdsl.study.equivalence.difference import Difference, difference
-from svmdsl.study.equivalence.formulation import Formulation
+from svmdsl.study.equivalence.formulation import ONLY_LOCAL, Formulation
 from svmdsl.study.equivalence.instances import Instance, draw
 from svmdsl.study.equivalence.shrinking import shrink
 from svmdsl.wording import count
@@ -72,7 +72,8 @@ class _Search:
     def __init__(self, reference: Formulation, trials: int, seed: int) -> None:
         self.reference, self.trials, self.seed = reference, trials, seed
         self.trial = cache(self._trial)
-        if all(isinstance(found := self.trial(k, frozenset(), None), str) for k in range(PATIENCE)):
+        firsts = (self.trial(number, frozenset(), None) for number in range(PATIENCE))
+        if all(isinstance(found := each, str) and each != ONLY_LOCAL for each in firsts):
             message = f"{reference.model.name} cannot be the reference: it solves on no data"
             raise SvmError(message, help=str(found))
 
