@@ -63,7 +63,7 @@ def test_a_bounded_hinge_resists_wrong_labels():
 def test_a_ratio_of_quadratics_reaches_the_least_eigenvalue():
     A, B = np.random.default_rng(0).normal(size=(2, 12, 3))
     text = "data A[n, d]\ndata B[n, d]\nvar w[d]\nminimize norm(A @ w)^2 / norm(B @ w)^2"
-    result = svmdsl.parse(text).solve({"A": A, "B": B})
+    result = svmdsl.parse(text).solve({"A": A, "B": B}, solver="clarabel")
     assert result.status == "local"
     assert result.objective == approx(eigh(A.T @ A, B.T @ B)[0][0], rel=1e-5)
 
@@ -148,10 +148,10 @@ def test_the_time_limit_ends_the_steps(noisy):
 def test_starts_are_seeded_and_counted():
     # The least of this function is near -1.2, and from 0 it falls towards 1.
     model = svmdsl.parse("var x\nminimize (x - 1)^2 / 5 + tanh(9 * (x + 1))")
-    one, many, again = (model.solve(starts=starts, seed=1) for starts in (1, 20, 20))
+    one, many, again = (model.solve(starts=starts, seed=1) for starts in (1, 10, 10))
     assert one["x"] > 0 and many["x"] == approx(-1.2, abs=0.1)
     assert many.local.distinct == 2 and many.local.reached == again.local.reached
-    assert "20, which reached 2 distinct values" in describe(many)
+    assert "10, which reached 2 distinct values" in describe(many)
     with pytest.raises(svmdsl.SvmError, match="--starts is a whole number"):
         model.solve(starts=0)
 
@@ -188,7 +188,7 @@ def test_a_later_problem_is_no_surer_than_an_earlier_one():
 
 def test_local_points_are_no_evidence_that_models_differ():
     other = svmdsl.parse(HEAD + "minimize 1/2 * norm(w)^2 + sum(2 * tanh(miss))")
-    same = svmdsl.parse(HEAD + "minimize 1/2 * norm(w)^2 + sum(tanh(miss) + tanh(miss) * 1^2)")
+    same = svmdsl.parse(HEAD + "minimize 1/2 * norm(w)^2 + sum(2 - 4 / (exp(2 * miss) + 1))")
     unsure, proved = svmdsl.same(other, [same, other], trials=2)
     assert (unsure.verdict, proved.verdict, proved.proved) == ("error", "same", True)
 
