@@ -21,7 +21,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC, LinearSVC
 
 import svmdsl
-from benchmarks import tables
+from benchmarks import local, tables
 from benchmarks.cases import CASES, Faster, gaussian
 from benchmarks.cells import Cell
 from benchmarks.contestants import dense, printed_by, saved
@@ -344,6 +344,21 @@ TARGETS = {
     ),
     "crammer_singer, 3 to 30 classes": Target(tenfold, 1 / 20, ("crammer_singer", with_classes, 3)),
     "solve as a process, 100 rows": Target(solve_process, 1),
+    **{
+        f"{loss}, {shown}": Target(run, times, (loss, *given))
+        for shown, run, times, given in [
+            ("100,000×50", local.beside_convex, 1 / 10, (100_000, 50, None)),
+            ("RBF, 10,000×20", local.beside_convex, 1 / 10, (10_000, 20, "rbf")),
+            ("20,000×20", local.beside_cvxpy, 50, ()),
+        ]
+        for loss in local.LOSSES
+    },
+    **{
+        f"{penalty}, {n:,}×{d:,}": Target(local.beside_skglm, 1, (penalty, n, d))
+        for n, d in [(20_000, 200), (1_000, 5_000)]
+        for penalty in local.PENALTIES
+    },
+    "weights from neighbours, 5,000×13": Target(local.by_neighbours, 1),
 }
 
 

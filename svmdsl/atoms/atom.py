@@ -261,13 +261,6 @@ def non_convex(is_sure: bool) -> str:
     return "this makes the model non-convex" if is_sure else "this cannot be shown to be convex"
 
 
-def at_most_quadratic(degree: float, span: Span) -> int:
-    if degree > 2:
-        limit = "and the most that can be solved is 2"
-        raise SvmError(f"this has degree {degree:g} in the unknowns, {limit}", span, help=CLASSES)
-    return int(degree)
-
-
 def not_known(what: str, span: Span, fix: str = CLASSES) -> SvmError:
     message = f"{what} must be known before the solve"
     return SvmError(message, span, "this depends on an unknown", fix)

@@ -7,6 +7,7 @@ declarations alone may not: the order of the knots, and whether the pieces join 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -50,10 +51,14 @@ class Measured(Signs):
     def __init__(self, evaluator: Evaluator, frame: Frame) -> None:
         super().__init__(evaluator.program)
         self._evaluator, self._frame = evaluator, frame
+        self._of_number = cache(self._measured)
 
     def range(self, value: Sum) -> Interval:
         if not value or terms.has(value, "primal"):
             return super().range(value)
+        return (self._measured if terms.free_indices(value) else self._of_number)(value)
+
+    def _measured(self, value: Sum) -> Interval:
         at = terms.free_indices(value)
         parts = [self._evaluator.known(as_array((e,), at), self._frame) for e in value]
         parts = [each.over(parts[0].axes) for each in parts]

@@ -40,7 +40,9 @@ def convexity_reports(sketch: Sketch) -> Iterator[SvmError]:
                 if error := _fault(problem, use, isinstance(each.statement, Objective)):
                     first.setdefault(each.statement.span, error)
         if first and not divided_by_margin(sketch.program) and _has_steps(sketch.program, place):
-            yield from (NonConvex(NOT_CONVEX, e.span, e.label, STEPS) for e in first.values())
+            yield from (
+                NonConvex(NOT_CONVEX, e.span, e.label or e.help, STEPS) for e in first.values()
+            )
         else:
             yield from (each for each in first.values() if not isinstance(each, NonConvex))
 

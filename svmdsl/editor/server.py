@@ -70,7 +70,7 @@ def _shown(document: Document, report: SvmError) -> lsp.Diagnostic:
     """Give an error or a warning in the protocol's form. One with no place is at the top."""
     lines = report.message, report.label, report.help and f"help: {report.help}"
     place = document.positions.range(report.span or NOWHERE)
-    severity = lsp.DiagnosticSeverity[report.severity.title()]
+    severity = lsp.DiagnosticSeverity[report.severity.replace("note", "information").title()]
     return lsp.Diagnostic(place, "\n".join(filter(None, lines)), severity, source="svmdsl")
 
 

@@ -144,7 +144,7 @@ class CompiledSolution(Solution):
         return Values(self.inputs, *self._in_middle[:2], self.answer.squared)
 
     def warnings(self) -> list[str]:
-        tells_ties = self.status == "optimal" and not self.is_one_of_many
+        tells_ties = self.status in ("optimal", "local") and not self.is_one_of_many
         warnings = kernel_warnings(self.problem, self.answer)
         return [*warnings, *self._in_middle.ties] if tells_ties else warnings
 

@@ -23,7 +23,7 @@ from svmdsl.risk.reading.form import PrimalInstance
 from svmdsl.risk.reading.instance import Instance, Optimum
 from svmdsl.risk.reading.model import Reformulated
 from svmdsl.risk.solving import RiskSolver
-from svmdsl.risk.ties import Tie, has_tied_weights, is_untied
+from svmdsl.risk.ties import Tie, has_tied_weights, is_level_outwards, is_untied
 
 NOTABLE = 1e-4
 """A tie is worth a warning if it moves the scores by this share of their constants."""
@@ -63,7 +63,12 @@ def tie_warnings(
             low, high = np.round([x[place] - reach, x[place] + reach], 6 - int(np.log10(reach)))
             which = f"{name} may be anywhere in [{low + 0.0:.6g}, {high + 0.0:.6g}]"
         warnings.append(f"the optimum is not unique: {which}, and the middle is given")
-    if not instance.limits and has_tied_weights(instance.risk, x):
+    if not instance.limits and is_level_outwards(instance.risk, x):
+        warnings.append(
+            "the optimum is not unique: nothing is charged for larger weights, so twice these "
+            "are as good"
+        )
+    elif not instance.limits and has_tied_weights(instance.risk, x):
         warnings.append(
             "the optimum is not unique: other weights fit the rows exactly as well, as when "
             "a feature repeats others, so another solver may give other weights"
@@ -125,7 +130,7 @@ class RiskSolution(Solution):
         instance, form = self.in_risk_form.instance, self.in_risk_form.model.form
         kernel = instance.risk.kernel
         found = width_warnings([kernel.gram] if kernel and isinstance(kernel.gram, Gram) else [])
-        if self.status == "optimal" and not self.is_one_of_many:
+        if self.status in ("optimal", "local") and not self.is_one_of_many:
             (optimum, ties), is_exact = self.middle, not form.is_reformulated
             found += tie_warnings(instance, optimum.x, ties, self.decision_scale(), is_exact)
         return found

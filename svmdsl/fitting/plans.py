@@ -23,7 +23,7 @@ from svmdsl.fitting.stage import NotConvex, Stage
 from svmdsl.language import Program, tree
 from svmdsl.language.checking.stages import depends_on_earlier
 from svmdsl.normal.steps import Step, StepExpander
-from svmdsl.problem import Feature, Problem, class_name, features
+from svmdsl.problem import Cones, Feature, Problem, Rows, class_name, features
 from svmdsl.problem.choices import decided
 from svmdsl.problem.deadline import NEVER
 from svmdsl.rewrites import Chain, scale
@@ -202,7 +202,8 @@ def _by_steps(outline: Explanation, choice: Choice, step: Step) -> Explanation:
     if choice.is_asked:
         return _planned(outline, replace(stage, may_search=True))
     steps = Steps(stage, step, NEVER)
-    first = steps.arrays(steps.origin(), 1.0, True) or steps.arrays(1 + steps.origin(), 1.0)
+    origin = steps.origin()
+    first = steps.first_arrays(origin, 1.0, True) or steps.first_arrays(1 + origin, 1.0, False)
     found = _planned(outline, steps.given(first or {}, 1.0))
     assert found.written
     search = "a search for the true optimum, from the local point" if choice.is_affordable else None
@@ -216,10 +217,11 @@ def _by_steps(outline: Explanation, choice: Choice, step: Step) -> Explanation:
 
 def _written(problem: Problem) -> Size:
     """Measure a problem by the model's own variables and constraints."""
+    blocks: list[Rows | Cones] = [*problem.rows.values(), *problem.cones.values()]
     return replace(
         _size(problem, features(problem)),
         variables=sum(block.size for block in problem.variables.values() if not block.helper),
-        constraints=sum(rows.size for rows in problem.rows.values() if rows.constraint),
+        constraints=sum(each.size for each in blocks if each.constraint),
         cones=0,
     )
 

@@ -252,7 +252,7 @@ def _by_compiling(
     if problem.objective and x is not None and answer.status != "unbounded":
         objective = problem.reported(problem.cost(x))[0] + 0.0
     bound = np.inf if answer.bound is None else problem.reported(answer.bound)[0] + 0.0
-    proof = [(e.constraint, e.grid, farkas[n]) for n, e in problem.rows.items() if n in farkas]
+    proof = [(e.constraint, e.grid, y) for e, y in problem.by_constraint(farkas)]
     # A norm or a margin of 0 is beyond the risk form's reformulations.
     is_mapped = not form.is_reformulated or (objective or 0) > 0 or form.squared
     is_risk = answer.status == "optimal" and is_mapped and (answer.duals or not problem.rows)

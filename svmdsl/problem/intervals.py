@@ -13,6 +13,9 @@ from svmdsl.problem.problem import Variables
 
 Interval: TypeAlias = tuple[Array, Array]
 
+MANY_ROWS = 1000
+"""A dense matrix with more rows than this is not searched for a row of zeros."""
+
 
 class Intervals:
     """Bounds on expressions in these variables. Each helper is taken at the exact value of the
@@ -56,6 +59,8 @@ class Intervals:
 def least(matrix: Operator, lower: Array, upper: Array) -> Array:
     """Return the least that each row of `matrix @ x` can be, for x between these bounds."""
     total = np.zeros(matrix.shape[0])
+    if matrix.is_dense and len(total) > MANY_ROWS and np.all(np.isinf(lower) & np.isinf(upper)):
+        return total - np.inf
     for sign, bound in ((1.0, lower), (-1.0, -upper)):
         side = matrix.scaled(sign).mapped(lambda v: np.maximum(v, 0))
         open_ = np.isinf(bound)

@@ -8,8 +8,7 @@ again once they are moved back. Both are a change of variables: each intercept g
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,11 +24,14 @@ class Centring:
     """A change of variables that adds `gains @ x` to the intercepts, as the features are
     shifted."""
 
-    features: Features
+    product: Product
     shift: Array
-    """The vector that is subtracted from every row of the features."""
+    """The vector that is subtracted from every row of the product's features, and of any others
+    that are alike."""
     intercepts: Array
     gains: Array
+    _centred: dict[int, tuple[Features, Features]] = field(default_factory=dict)
+    """Each matrix's features before and after the shift, by its identity."""
 
     @staticmethod
     def of(risks: Sequence[Risk]) -> Centring | None:
@@ -44,31 +46,31 @@ class Centring:
         if not shift.any() or len(intercepts) > MOST_INTERCEPTS:
             return None
         design = stacked(designs)
-        own = [each for each in design.products if each.features.matrix is first.features.matrix]
+        own = [each for each in design.products if _are_alike(each, first)]
         columns = design.columns(intercepts)
         gains = np.zeros((len(intercepts), risks[0].width))
         # A constraint whose coefficients are all tiny is judged at its own scale.
         sizes = np.concatenate([np.full(e.shape[0], e.mean_squares.max() ** 0.5) for e in designs])
-        for product in own:
-            picks = tuple(Pick(pick.scale, pick.places % product.outputs) for pick in product.picks)
+        for product in {each.start: each for each in own}.values():
+            every = (pick for each in own if each.start == product.start for pick in each.picks)
+            picks = tuple(Pick(pick.scale, pick.places % product.outputs) for pick in every)
             wanted = Design((design.shape[0], product.outputs), picks).dense()
             shares = np.round(np.linalg.lstsq(columns, wanted)[0], 12)
             errors = np.abs(columns @ shares - wanted).max(axis=1)
             if np.any(errors > 1e-11 * np.minimum(sizes, np.abs(wanted).max())):
                 return None
             gains[:, product.columns] = np.kron(shares, shift)
-        return Centring(first.features, shift, intercepts, gains)
-
-    @cached_property
-    def _centred(self) -> Features:
-        return self.features.less(self.shift)
+        return Centring(first, shift, intercepts, gains)
 
     def cost(self, cost: Cost) -> Cost:
         """Return the cost in the new variables."""
 
         def centred(product: Product) -> Product:
-            is_own = product.features.matrix is self.features.matrix
-            return replace(product, features=self._centred) if is_own else product
+            if not _are_alike(product, self.product):
+                return product
+            if (key := id(product.features.matrix)) not in self._centred:
+                self._centred[key] = product.features, product.features.less(self.shift)
+            return replace(product, features=self._centred[key][1])
 
         products = tuple(map(centred, cost.design.products))
         return replace(cost, design=replace(cost.design, products=products))
@@ -83,3 +85,11 @@ class Centring:
         moved = x.copy()
         moved[self.intercepts] += sign * (self.gains @ x)
         return moved
+
+
+def _are_alike(one: Product, other: Product) -> bool:
+    """Whether two products have the same features, or multiply the same weights by features that
+    are stored in the same way, such as some rows of one matrix."""
+    is_stored_alike = type(one.features) is type(other.features) and one.outputs == other.outputs
+    is_same = one.features.matrix is other.features.matrix
+    return is_same or (is_stored_alike and one.columns == other.columns)

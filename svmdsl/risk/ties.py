@@ -182,6 +182,11 @@ def _reach(risk: Risk, start: Array, direction: Array, tolerances: dict[Cost, fl
     return low if high > NARROW * near else 0.0
 
 
+def is_level_outwards(risk: Risk, x: Array) -> bool:
+    """Whether twice x is optimal too, as with a hinge and no penalty on separable rows."""
+    return bool(not risk.ridge.any() and x[risk.weights].any() and risk.at(2 * x) <= risk.at(x))
+
+
 def has_tied_weights(risk: Risk, x: Array, most: int = SAMPLE) -> bool:
     """Whether other weights are optimal too, as they are with a repeated column and no square.
 

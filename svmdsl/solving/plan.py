@@ -112,4 +112,6 @@ def _who_can(found: frozenset[Feature]) -> str:
     able = [each for each in backends.available() if each.takes(found) and not each.needs]
     if names := " or ".join(each.name for each in able if each.version()):
         return advice(f"use --solver {names}", f"set solver to {names}")
+    if not able:
+        return "no solver that svmdsl knows takes such a problem"
     return f"it needs {able[0].name}, which is not installed: {able[0].install}"

@@ -498,3 +498,15 @@ def test_a_mistake_is_refused_at_its_place(text, words):
     with pytest.raises(svmdsl.SvmError, match=words) as caught:
         model("0", text).solve(DATA)
     assert caught.value.span.line == HEAD.count("\n") + 3
+
+
+def test_a_conflict_names_its_semidefinite_constraint():
+    own = model("0", "large: P ⪰ I", "small: trace(P) <= 2")
+    result = own.solve(DATA)
+    assert result.status == "infeasible"
+    assert "large" in result.reason and "small" in result.reason
+
+
+def test_integers_with_a_semidefinite_constraint_have_no_solver():
+    result = svmdsl.parse("var t integer\nminimize t\nsubject to\n  [[t, 1], [1, t]] ⪰ 0").solve()
+    assert result.status == "unsolved" and "no solver" in result.reason

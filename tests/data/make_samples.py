@@ -26,11 +26,23 @@ def rings(seed, size):
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)]), y
 
 
+def mislabelled_and_clean(seed):
+    """Two upright clouds, twice. In the first pair, the 15% furthest up and right are flipped."""
+    random, pairs = np.random.default_rng(seed), []
+    for size in (120, 200):
+        y = np.resize([-1, 1], size)
+        pairs.append((5 + np.outer(y, [1.9, 0]) + random.normal(size=(size, 2)) * [0.85, 1.7], y))
+    X, y = pairs[0]
+    y[np.argsort(99 * (X[:, 0] < 6.4) - X.sum(axis=1))[:18]] *= -1
+    return dict(zip(["mislabelled", "clean"], pairs, strict=True))
+
+
 def texts():
     made = {
         "separable": clouds(79, 40, distance=1.6, clear=0.5),
         "overlapping": clouds(2, 80, distance=1.1, clear=-np.inf),
         "rings": rings(3, 100),
+        **mislabelled_and_clean(3),
     }
     return {
         name: "x1,x2,y\n"

@@ -1,4 +1,4 @@
-"""A model that is not convex is refused at the expression, and with no data if none could help."""
+"""What makes a model not convex is named at the expression, with no data if none could help."""
 
 from math import exp, log
 
@@ -26,7 +26,7 @@ DATA = {"X": np.array([[1.0, 2], [3, -1], [0, 1]]), "c": np.array([1.0, -1, 2])}
 
 def errors(text):
     found = analyse(Source("<model>", text)).diagnostics
-    return [each for each in found if each.severity == "error"]
+    return [each for each in found if each.severity in ("error", "note")]
 
 
 @pytest.mark.parametrize(
@@ -57,9 +57,8 @@ def errors(text):
         ("maximize b + norm(w)^2 / p[1]", "norm(w)^2 / p[1]", "e^2 / u is convex"),
         ("minimize b / p[1]", "b / p[1]", "multiply through"),
         ("maximize min(e - 1) / norm(w)", "min(e - 1) / norm(w)", "multiply through"),
-        ("minimize (w @ w + 1) / sum(e^2)", "(w @ w + 1) / sum(e^2)", "two quadratics"),
+        ("minimize (w @ w + 1) / sum(e^2)", "(w @ w + 1) / sum(e^2)", "a quadratic such as"),
         ("minimize sum(1 if e > 0 else 0)", "1 if e > 0 else 0", "jumps by 1"),
-        ("minimize sum(scad(w[j]) for j in d)", "abs(t) if", "falls in another"),
         ("minimize sum(e^3 if e > 0 else 0)", "e^3", "degree at most 2"),
         ("maximize sum(0 if e < 0 else (e^2 if e < 1 else 2 * e - 1))", "0 if", "is convex"),
         ("minimize sum(1 - exp(-max(0, e))) / (1 - exp(-C))", "exp(-max", "is convex"),
@@ -70,12 +69,13 @@ def errors(text):
         ("minimize sum(0 if e == 0 else 1)", "e == 0", "equality"),
     ],
 )
-def test_check_and_solve_refuse_alike(text, place, rule):
+def test_check_and_the_compiler_name_the_same_place(text, place, rule):
     (checked,) = errors(HEAD + text)
-    with pytest.raises(svmdsl.SvmError) as solved:
+    with pytest.raises(svmdsl.SvmError) as compiled:
         svmdsl.parse(HEAD + text).compile(DATA)
-    for error in (checked, solved.value):
-        assert error.span.text.startswith(place) and rule in str(error)
+    assert checked.span.text.startswith(place) and compiled.value.span.text.startswith(place)
+    assert rule in str(compiled.value)
+    assert ("convex steps" if checked.severity == "note" else rule) in str(checked)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,6 @@ def test_check_and_solve_refuse_alike(text, place, rule):
         ("minimize c @ exp(e)", "exp(e)"),
         ("minimize b + log(3 + c @ exp(e))", "log(3 + c @ exp(e))"),
         ("minimize sum(1 / (c + p[1]))", "1 / (c + p[1])"),
-        ("minimize sum(c * e if e > 0 else 0)", "c * e if e > 0 else 0"),
         ("minimize b if w[1] > 0 else 0", "b"),
         ("minimize sum(huber(e, c))", "huber(e, c)"),
     ],

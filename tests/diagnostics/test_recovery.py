@@ -5,7 +5,7 @@ from hypothesis import given, seed, settings
 
 from svmdsl.diagnostics import analyse
 from svmdsl.diagnostics.analysis import MOST_ERRORS
-from svmdsl.diagnostics.convexity import convexity_errors
+from svmdsl.diagnostics.convexity import convexity_reports
 from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.errors import SvmError
 from svmdsl.language import parse
@@ -24,7 +24,7 @@ def lines(text):
         (("X[n, d]", "X[n, d", "sum(t)", "summ(t)", "x + b", "x + + "), [1, 7, 10]),
         (("C = 1", "C = 0", "C * sum(t)", "C * t", "x + b", "x + bias"), [3, 7, 10]),
         (("var b", "var b;", "sum(t)", "sum(t", ">= 1", "> 1 $"), [5, 7, 9]),
-        (("1 - t", "1 - zeta", "sum(t)", "sum(t) + log(b)"), [7, 9]),
+        (("1 - t", "1 - zeta", "sum(t)", "sum(t) + (1 if b > 0 else 0)"), [7, 9]),
         (("subject to\n", "", "x + b", "x + c"), [8, 9]),
         (("subject to", "subject to\n b > 0\n b < 1\n b != 1"), [9, 10, 11]),
         (("subject to", "subject to\n t[i] <= 9\n t[i] <= 8"), [9, 10]),
@@ -92,13 +92,14 @@ def test_a_file_of_data_gets_a_bounded_list():
 def test_check_agrees_with_the_strict_reader_on_half_typed_models(text):
     found = analyse(source_of(text, "mine.svm"))
     try:
-        for error in convexity_errors(Sketch(parse(text, "mine.svm"))):
-            raise error
+        for error in convexity_reports(Sketch(parse(text, "mine.svm"))):
+            if error.severity == "error":
+                raise error
     except SvmError:
         assert found.program is None and found.diagnostics
-        assert all(each.severity == "error" for each in found.diagnostics)
+        assert all(each.severity != "warning" for each in found.diagnostics)
     else:
-        assert found.program and all(each.severity == "warning" for each in found.diagnostics)
+        assert found.program and all(each.severity != "error" for each in found.diagnostics)
     for each in found.diagnostics:
         assert str(each)
         for span in filter(None, [each.span, *(edit.span for edit in each.edits)]):

@@ -46,7 +46,9 @@ def random_data(model, seed):
 
 def test_which_shipped_models_have_a_dual():
     for name in set(catalog.names()) - set(SHIPPED):
-        with pytest.raises(svmdsl.SvmError, match=r"not continuous|no objective|several problems"):
+        with pytest.raises(
+            svmdsl.SvmError, match=r"continuous|no objective|several problems|convex|pieces"
+        ):
             svmdsl.load(name).dual()
 
 

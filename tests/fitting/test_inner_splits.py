@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 
 import svmdsl
 from svmdsl import SvmError
-from svmdsl.fitting import fitter
+from svmdsl.fitting import local
 from svmdsl.sklearn import SvmClassifier
 from tests.samples import DECISION, HEADER
 
@@ -70,14 +70,14 @@ def test_noise_is_given_little_more_than_the_class_shares(name, kernel, scheme, 
 )
 def test_no_fit_in_a_study_sees_part_of_a_group(options, monkeypatch):
     X, y, group = patients(0, 16)
-    seen, solve = [], fitter.solve_stage
+    seen, solve = [], local.solve_stage
 
     def watched(stage, start):
         data = stage.data
         seen.append(np.bincount(group[data.numbered(np.arange(len(data.arrays["y"]))) - 1]))
         return solve(stage, start)
 
-    monkeypatch.setattr(fitter, "solve_stage", watched)
+    monkeypatch.setattr(local, "solve_stage", watched)
     svmdsl.compare("soft_margin", {"X": X, "y": y}, groups=group, **options)
     assert len(seen) > 5 and all(set(counts) <= {0, 3} for counts in seen)
 
@@ -191,13 +191,13 @@ def test_predictions_that_are_not_the_likeliest_class_are_counted():
 
 @pytest.mark.parametrize("classes", [("setosa", "virginica"), ()])
 def test_a_metric_of_probabilities_has_no_value_if_a_fold_has_no_fit(classes, monkeypatch):
-    solve = fitter.solve_stage
+    solve = local.solve_stage
 
     def failing(stage, start):
         is_fold = len(stage.inputs.arrays["y"]) < 100
         return solve(stage, start).with_parts(status="unsolved" if is_fold else "optimal")
 
-    monkeypatch.setattr(fitter, "solve_stage", failing)
+    monkeypatch.setattr(local, "solve_stage", failing)
     result = svmdsl.load("soft_margin").solve("iris", metrics="neg_log_loss", classes=classes)
     assert result.status == "unsolved" and "fold 1 of its probabilities" in result.reason
     assert result.fit.train.metrics == {"neg_log_loss": None}

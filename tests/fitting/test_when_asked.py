@@ -9,7 +9,7 @@ from pytest import approx
 from sklearn.svm import SVC
 
 import svmdsl
-from svmdsl.fitting import fitter
+from svmdsl.fitting import fitter, local
 from svmdsl.results.findings import Findings
 from svmdsl.results.solution import Values
 from svmdsl.sklearn import SvmClassifier
@@ -21,13 +21,13 @@ MODEL = svmdsl.load("soft_margin")
 @pytest.fixture
 def solutions(monkeypatch):
     """The solutions that are still in memory."""
-    living, solve = weakref.WeakSet(), fitter.solve_stage
+    living, solve = weakref.WeakSet(), local.solve_stage
 
     def watched(*given, **named):
         living.add(found := solve(*given, **named))
         return found
 
-    monkeypatch.setattr(fitter, "solve_stage", watched)
+    monkeypatch.setattr(local, "solve_stage", watched)
     return living
 
 

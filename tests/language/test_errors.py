@@ -178,7 +178,6 @@ UNKNOWNS = [
     ("minimize sum(1 for j in 1..b)", "b", "range"),
     ("minimize sum(w[j] for j in d if b > 0)", "b", "a condition"),
     ("s.t. t[i] >= 1 for i in n if t[i] > 0", "t[i]", "a condition"),
-    ("minimize norm(w)^2 * b", "norm(w)^2 * b", "degree 3"),
     ("s.t. c: b >= 0\nminimize dual(c)", "dual(c)", "after the solve"),
     ("s.t. c: b >= 0\nlet r = dual(c)\nlet s = r\n b <= s", "dual(c)", "after the solve"),
     ("s.t. c: 0 <= b <= 1\nlet r = dual(c)", "dual(c)", "chain"),

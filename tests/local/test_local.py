@@ -106,6 +106,16 @@ def test_a_function_keeps_its_domain():
     assert result.status == "local" and result["x"] == approx(-1, abs=1e-6)
 
 
+def test_leaving_out_the_worst_rows():
+    text = "data v[m] = [1, 2, 3, 40]\nvar c\nminimize sum((v - c)^2) - sum_largest((v - c)^2, 1)"
+    result = svmdsl.parse(text).solve()
+    assert (result.status, result["c"], result.objective) == (
+        "local",
+        approx(2, abs=1e-3),
+        approx(2),
+    )
+
+
 def test_with_no_objective_the_answer_is_feasible():
     result = svmdsl.parse("var x\nsubject to\ntanh(x) >= 0.9").solve()
     assert result.status == "feasible" and np.tanh(result["x"]) >= 0.9 - 1e-6
@@ -146,12 +156,12 @@ def test_the_time_limit_ends_the_steps(noisy):
 
 
 def test_starts_are_seeded_and_counted():
-    # The least of this function is near -1.2, and from 0 it falls towards 1.
-    model = svmdsl.parse("var x\nminimize (x - 1)^2 / 5 + tanh(9 * (x + 1))")
-    one, many, again = (model.solve(starts=starts, seed=1) for starts in (1, 10, 10))
-    assert one["x"] > 0 and many["x"] == approx(-1.2, abs=0.1)
+    # The least of this function is near -1.3, and from 0 it falls towards 1.
+    model = svmdsl.parse("var x\nminimize (x - 1)^2 / 5 + 2 * tanh(4 * (x + 0.9))")
+    one, many, again = (model.solve(starts=starts, seed=1) for starts in (1, 40, 40))
+    assert one["x"] > 0 and many["x"] == approx(-1.3, abs=0.1)
     assert many.local.distinct == 2 and many.local.reached == again.local.reached
-    assert "10, which reached 2 distinct values" in describe(many)
+    assert "40, which reached 2 distinct values" in describe(many)
     with pytest.raises(svmdsl.SvmError, match="--starts is a whole number"):
         model.solve(starts=0)
 
@@ -233,3 +243,11 @@ def test_scad_leaves_large_weights_unshrunk():
     scad = svmdsl.load("scad").solve(data, {"lambda": 0.01})
     plain = svmdsl.parse(HEAD + "minimize mean(miss)").solve(data)
     assert scad.objective == approx(plain.objective + 2 * 4.7 * 0.01**2 / 2, rel=1e-6)
+
+
+def test_rows_with_no_weight_do_not_stop_far_features_from_being_centred():
+    data = svmdsl.load("soft_margin").prepare("overlapping").arrays
+    model = svmdsl.load("truncated_pinball")
+    near, far = (model.solve({**data, "X": data["X"] + s}, solver="newton") for s in (0, 1e9))
+    assert (far.status, far.objective) == ("local", approx(near.objective, rel=1e-6))
+    assert list(far.fit.support) == list(near.fit.support)

@@ -11,7 +11,7 @@ from svmdsl.atoms.max import MAX
 from svmdsl.compiler.evaluator import TOP
 from svmdsl.compiler.inputs import bind
 from svmdsl.compiler.known import evaluate
-from svmdsl.diagnostics.convexity import convexity_errors
+from svmdsl.diagnostics.convexity import convexity_reports
 from svmdsl.diagnostics.sketch import Sketch
 from svmdsl.kernels import representer_form, with_kernel
 from svmdsl.language import tree as t
@@ -69,7 +69,8 @@ def assert_agrees(program):
             assert value == pytest.approx(-expected if row.flipped else expected)
 
 
-@pytest.mark.parametrize("name", catalog.names())
+# The order of scad's pieces depends on the values of its params.
+@pytest.mark.parametrize("name", sorted(set(catalog.names()) - {"scad"}))
 def test_shipped_model(name):
     assert_agrees(svmdsl.load(name).program)
 
@@ -106,7 +107,7 @@ def check_random(seed):
     text, _ = Writer(random).model(3)
     lengths, data, point = random_values(random)
     program = language.parse(text)
-    assert not list(convexity_errors(Sketch(program))), text
+    assert not list(convexity_reports(Sketch(program))), text
     found = expanded(program)
     assert canonical(program) == canonical(language.parse(language.unparse(program))), text
     if found.unread and not found.objective:

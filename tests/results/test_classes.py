@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 
 import svmdsl
 from svmdsl import SvmError
-from svmdsl.fitting import fitter
+from svmdsl.fitting import local
 from svmdsl.report import records
 from svmdsl.report.result import describe
 from svmdsl.results import stacking
@@ -128,14 +128,14 @@ def test_a_pair_with_no_fit_is_named():
 
 
 def test_all_the_pairs_share_one_time_limit(monkeypatch):
-    limits, solve = [], fitter.solve_stage
+    limits, solve = [], local.solve_stage
 
     def slow(stage, start):
         limits.append(stage.settings.time_limit)
         time.sleep(0.02)
         return solve(stage, start)
 
-    monkeypatch.setattr(fitter, "solve_stage", slow)
+    monkeypatch.setattr(local, "solve_stage", slow)
     LINEAR.solve(DATA, time_limit=100)
     assert len(limits) == 6 and limits[0] == 100 and (np.diff(limits)[1:] <= -0.02).all()
 

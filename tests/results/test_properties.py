@@ -121,6 +121,9 @@ def test_shifting_renaming_reordering_and_respelling(
     if result.program.objective is None:  # Any separating hyperplane is right.
         assert result.fit.train_accuracy == 1
         return
+    if any("twice these are as good" in each for each in expected.warnings):
+        assert (result.objective, result.fit.train_accuracy) == (approx(expected.objective), 1)
+        return
     assert_alike(result, table, expected, plain, SPELLINGS[spelling] if classifies else list)
     assert np.array_equal(result.fit.support, expected.fit.support)
 
@@ -130,3 +133,11 @@ def test_shifting_renaming_reordering_and_respelling(
 def test_a_model_and_its_dual_predict_alike(name, seed):
     table = frame(name, seed)
     assert_alike(reference(name, seed), table, reference(primal(name), seed), table)
+
+
+def test_weights_that_cost_nothing_are_reported_as_not_unique():
+    hinge = "data X[n, d]\ndata y[n] in {-1, 1}\nvar w[d]\nvar b\n"
+    model = svmdsl.parse(hinge + "minimize sum(max(0, 1 - y * (X @ w + b)))")
+    for data, is_level in (("separable", True), ("overlapping", False)):
+        warnings = model.solve(data, solver="newton").warnings
+        assert any("twice these are as good" in each for each in warnings) == is_level

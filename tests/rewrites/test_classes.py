@@ -76,8 +76,7 @@ def test_a_fixed_norm_that_binds_is_relaxed():
 def test_a_fixed_norm_that_does_not_bind_needs_a_search():
     model = svmdsl.parse("var x[2]\nminimize norm(x - 0.1)^2\nsubject to c: norm(x) == 1")
     result = model.solve(solver="clarabel")
-    assert (result.status, result.variables) == ("unsolved", {})
-    assert "scip" in result.reason
+    assert (result.status, result["x"]) == ("local", approx([0.5**0.5] * 2, rel=1e-3))
     pytest.importorskip("pyscipopt")
     assert model.solve().objective == approx((1 - 0.02**0.5) ** 2, rel=1e-6)
 

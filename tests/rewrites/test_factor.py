@@ -103,4 +103,6 @@ def test_the_root_of_a_stored_matrix_about_a_point():
 
 def test_the_root_of_an_indefinite_form_is_refused():
     with pytest.raises(SvmError):
-        svmdsl.parse("data S[2, 2] = [[1, 2], [2, 1]]\nvar w[2]\nminimize sqrt(w @ S @ w)").solve()
+        svmdsl.parse(
+            "data S[2, 2] = [[1, 2], [2, 1]]\nvar w[2]\nminimize sqrt(w @ S @ w)"
+        ).compile()

@@ -173,8 +173,8 @@ def test_a_least_margin_of_1_does_not_put_every_row_on_the_margin():
         HEADER + "var w[d]\nvar b\nminimize w @ w\ns.t. min(y * (X @ w + b)) == 1\n"
     )
     data = {"X": np.arange(1000.0)[:, None], "y": np.repeat([-1, 1], 500)}
-    with pytest.raises(svmdsl.SvmError, match="newton"):
-        model.solve(data, solver="newton")
+    result = model.solve(data, solver="newton")
+    assert (result["w"], result["b"]) == (approx([2]), approx(-999))
 
 
 def test_a_logarithm_with_a_weight_of_0_still_holds_its_argument():
@@ -224,10 +224,8 @@ def test_an_answer_with_no_row_on_the_margin_of_several_classes_can_be_shown():
         "minimize w @ w - sum(log(y * f + exp(b) + 3))",
     ],
 )
-@pytest.mark.parametrize("solver", ["newton", "auto"])
-def test_a_loss_that_is_not_convex_is_refused(text, solver):
-    with pytest.raises(svmdsl.SvmError):
-        parsed(text).solve(DATA, solver=solver)
+def test_a_loss_that_is_not_convex_is_never_optimal(text):
+    assert parsed(text).solve(DATA, time_limit=2).status in ("local", "unsolved")
 
 
 def test_the_support_rows_under_a_budget_are_those_at_or_inside_the_margin():

@@ -54,11 +54,11 @@ def test_auto_hands_a_free_margin_to_scip():
     assert (result["M"], result["b"]) == approx((-0.5, -1.5))
 
 
-@pytest.mark.parametrize("solver", ["auto", "highs"])
-def test_without_scip_a_free_margin_says_what_to_install(solver, monkeypatch):
+def test_without_scip_a_free_margin_is_local_or_says_what_to_install(monkeypatch):
     if "scip" in INSTALLED:
         replace(monkeypatch, "scip", version=lambda self: None)
-    result = solve(FREE_MARGIN, IRIS, solver, "unsolved")
+    assert solve(FREE_MARGIN, IRIS, "auto", "local")["M"] <= -0.0489856
+    result = solve(FREE_MARGIN, IRIS, "highs", "unsolved")
     assert result.objective is None
     for words in ("the best M is 0 or less", "non-convex", "pip install pyscipopt"):
         assert words in result.reason

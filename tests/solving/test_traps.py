@@ -101,7 +101,7 @@ def test_an_miqp_keeps_its_integers():
 @pytest.mark.parametrize(
     ("text", "construct", "line", "able"),
     [
-        (SADDLE, "a non-convex expression", 3, {"scip"}),
+        (SADDLE.replace("w in", "w integer in"), "non-convex expression|integer", None, {"scip"}),
         (WHOLE, "integer variables|a quadratic objective", None, {"scip"}),
         ("var u\nminimize u\nsubject to\n  disc: u^2 <= 1\n", "quadratic constraint", 4,
          {"clarabel", "scip"}),

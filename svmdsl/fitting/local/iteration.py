@@ -10,6 +10,7 @@ from __future__ import annotations
 import time
 from collections import ChainMap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,20 +31,24 @@ from svmdsl.results.solution import Solution
 from svmdsl.risk.reading.affine import Layout
 from svmdsl.risk.reading.cells import Bindings, KnownSum, NotRisk
 from svmdsl.risk.reading.model import RiskForm
-from svmdsl.shifted import as_dense
 
 SETTLED = RELATIVE / 10
 """A step offers no improvement if it gains at most this share of the objective."""
-STILL = 1e-3
-"""Such a step is still taken if it moves the point by more than this share, as it may where the
-objective is nearly all constant."""
+STILL, STALLED = 1e-5, 1e-3
+"""Such a step is still taken if it moves the arguments by more than the first share, as it may
+where the objective is nearly all constant. The price rises after a step that leaves the constraints
+as broken as they were, and gains less than the second share."""
 MOST_STEPS = 500
+DIVERGED = 1e15
+"""The steps are given up once the objective is so many times its first size below 0."""
 PRICES, DAMPINGS = (1e-3, 1e12), (1e-4, 1e8)
 """The ranges of the price of a broken constraint, and of the factor on the added squares."""
-MEMORY = 5
-"""Anderson's extrapolation combines so many of the last steps."""
+MANY_ARGUMENTS = 2000
+"""With more arguments than this, the steps stop at the accuracy to which each one is certified."""
+MANY_WEIGHTS = 100
+"""With so many variables, a first step that charges them too little is slow, as few are 0."""
 NUDGE = 1e-6
-"""A tie in a subtracted `max` is broken by moving the point by this share of its size."""
+"""A tie in a subtracted `max` is broken by moving the arguments by this share of their size."""
 
 
 class Unsettled(Exception):
@@ -56,11 +61,12 @@ class Steps:
     def __init__(self, stage: Stage, step: Step, deadline: Deadline) -> None:
         self.stage, self.step, self.deadline = stage, step, deadline
         self.form = RiskForm(step.program(), step.stage)
-        self.slopes = [Slopes(step, each) for each in step.tangents]
+        self.data = Bindings(stage.inputs)
+        self.slopes = [Slopes(step, each, self.data) for each in step.tangents]
         self.is_damped = any(each.squares for each in step.tangents)
         arguments = (each for tangent in step.tangents for each in tangent.arguments)
         used = {use.entry.name for each in arguments for use in uses_in(step.problem, each, bool)}
-        shape, variables = Bindings(stage.inputs).shape, step.problem.variables
+        shape, variables = self.data.shape, step.problem.variables
         self.layout = Layout({n: shape(v.entry.shape) for n, v in variables.items() if n in used})
         """The variables on which the tangents depend."""
         self.seconds = dict.fromkeys(("compile", "solve", "certify"), 0.0)
@@ -76,7 +82,7 @@ class Steps:
 
     def origin(self) -> Array:
         """Return the point that is nearest to 0 within the bounds of the variables."""
-        point, named = Bindings(self.stage.inputs), self.layout.named(np.zeros(self.layout.width))
+        point, named = self.data, self.layout.named(np.zeros(self.layout.width))
         for name, value in named.items():
             own = self.step.problem.variables[name]
             for side, end in own.bounds.items():
@@ -85,13 +91,35 @@ class Steps:
         return self.layout.joined(named)
 
     @np.errstate(all="ignore")
-    def arrays(self, x: Array, damping: float, is_first: bool = False) -> dict[str, Any] | None:
-        """Return the arrays of the tangents at x, or None if some function has no slope there."""
-        point = Bindings(self.stage.inputs, self.layout.named(x))
-        try:
-            return dict(ChainMap(*(each.at(point, damping, is_first) for each in self.slopes)))
-        except (NotRisk, SvmError):
-            return None
+    def first_arrays(self, x: Array, damping: float, is_origin: bool) -> dict[str, Any] | None:
+        """Return the arrays of the step from a start, or None if a function has no slope there."""
+        point = self.data.given(self.layout.named(x))
+        with suppress(NotRisk, SvmError):
+            if not is_origin:
+                return self.arrays(self._arguments(point), damping)
+            is_wide = self.layout.width >= MANY_WEIGHTS
+            return dict(ChainMap(*(each.first(point, damping, is_wide) for each in self.slopes)))
+        return None
+
+    def arrays(self, arguments: Array, damping: float) -> dict[str, Any] | None:
+        """Return the arrays of the tangents at these arguments, or None if one has no slope."""
+        found: dict[str, Array] = {}
+        ends = np.cumsum([each.constants.size for each in self.slopes])
+        for each, own in zip(self.slopes, np.split(arguments, ends[:-1]), strict=True):
+            try:
+                found |= each.at(own.reshape(each.constants.shape), damping)
+            except NotRisk:
+                return None
+        return found
+
+    def _arguments(self, point: Bindings) -> Array:
+        return np.concatenate([each.values(point).ravel() for each in self.slopes])
+
+    def nudge(self, arguments: Array) -> Array:
+        """Return a slight random increase in each argument that is not a constant."""
+        sizes = (each.is_unknown * np.ones(each.constants.shape) for each in self.slopes)
+        shares = np.random.default_rng(0).uniform(NUDGE / 2, NUDGE, len(arguments))
+        return shares * np.concatenate([*map(np.ravel, sizes)]) * (np.abs(arguments).mean() or 1.0)
 
     def given(self, arrays: Mapping[str, Any], price: float) -> Stage:
         """Return the step with these arrays and this price, ready to be solved."""
@@ -116,9 +144,9 @@ class Steps:
 
     def _point(self, found: Solution, arrays: Mapping[str, Any], price: float) -> Point | None:
         """Evaluate the model itself at a step's answer."""
-        given, stage = self.stage.inputs, self.stage.inputs.program.stages[self.step.stage]
+        stage = self.step.model.stages[self.step.stage]
         values = {var.name: found.values.solved[var.name] for var in stage.variables}
-        point, sense = Bindings(given, values), self.step.problem.sense
+        point, sense = self.data.given(values), self.step.problem.sense
         goal = point.cells().evaluated(stage.objective.value) if stage.objective else 0.0
         excess, worst, is_feasible = 0.0, 0.0, True
         for row, parts in self._constraints:
@@ -126,9 +154,11 @@ class Steps:
             misses = np.maximum(-each.sum(axis=0), 0)
             is_feasible &= bool(np.all(misses <= RELATIVE / 2 * np.abs(each).sum(axis=0)))
             excess, worst = excess + misses.sum(), max(worst, misses.max(initial=0))
-        x = self.layout.joined({name: as_dense(values[name]) for name in self.layout.shapes})
+        arguments = self._arguments(point)
         measures = sense * float(goal), sense * (found.objective or 0.0), excess, worst, is_feasible
-        return Point(found, arrays, price, values, x, *measures) if np.isfinite(goal) else None
+        return (
+            Point(found, arrays, price, values, arguments, *measures) if np.isfinite(goal) else None
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,8 +170,8 @@ class Point:
     price: float
     values: Mapping[str, Any]
     """The model's variables."""
-    x: Array
-    """Those variables on which the tangents depend."""
+    arguments: Array
+    """The values of all the arguments of the functions that have tangents."""
     objective: float
     """What the model minimises."""
     promised: float
@@ -159,15 +189,23 @@ class Iteration:
     def __init__(self, steps: Steps) -> None:
         self.steps, self.price, self.damping = steps, PRICES[0], 1.0
         self.points: list[Point] = []
-        """The latest point, once there is one."""
+        """The latest point and the one before it, as far as there are any."""
         self.objectives: list[float] = []
         """What the model minimises, at each point so far."""
-        self._moves: list[tuple[Array, Array]] = []
-        """The last few points at which tangents were taken, each with the answer to its step."""
+        self._streak = 0
+        """How many moves have been made since the momentum last failed, or the price changed."""
 
     @property
     def point(self) -> Point:
         return self.points[-1]
+
+    @property
+    def _is_large(self) -> bool:
+        return len(self.point.arguments) > MANY_ARGUMENTS
+
+    @property
+    def _least_gain(self) -> float:
+        return RELATIVE if self._is_large else SETTLED
 
     def run(self, start: Array, is_origin: bool) -> None:
         """Go on to a local point, or raise `Unsettled`."""
@@ -178,13 +216,16 @@ class Iteration:
             progress.report(f"taking convex step {len(self.objectives) + 1}")
             if self._extrapolated():
                 continue
-            x = self.point.x if self.points else start
-            if (arrays := steps.arrays(x, self.damping, is_origin and not self.points)) is None:
+            if self.points:
+                arrays = steps.arrays(self.point.arguments, self.damping)
+            else:
+                arrays = steps.first_arrays(start, self.damping, is_origin)
+            if arrays is None:
                 raise Unsettled("the steps came to a point at which the model has no slope")
             if (trial := self._solved(arrays)) is None:
                 self._restrain()
-            elif not self.points or self._is_progress(trial):
-                self._take(x, trial)
+            elif not self.points or self._is_progress(trial) or self._is_restated(trial):
+                self._take(trial)
             elif not self._is_settled(trial):
                 self._restrain(by_price=False)
             elif not self._past_ties():
@@ -207,13 +248,26 @@ class Iteration:
 
     def _is_settled(self, trial: Point) -> bool:
         """Whether the step at the point offers no improvement. Damping hides some of that. A step
-        that cannot even match the point has lost too many digits to say."""
+        that cannot even match the point has lost too many digits to say. Where the step's answer is
+        the point itself, a slight gain is only the rounding of data that is far from 0."""
         gain = (self._merit(self.point) - trial.promised) / (self._size or 1.0)
-        return -10 * RELATIVE <= gain <= SETTLED / max(self.damping, 1)
+        most = self._least_gain if self._has_moved(trial, RELATIVE) else 10 * RELATIVE
+        return -10 * RELATIVE <= gain <= most / max(self.damping, 1)
+
+    def _has_moved(self, trial: Point, share: float) -> bool:
+        before, after = self.point.arguments, trial.arguments
+        return bool(np.linalg.norm(after - before) > share * np.linalg.norm(after))
 
     def _is_progress(self, trial: Point) -> bool:
-        moves = np.linalg.norm(trial.x - self.point.x) > STILL * np.linalg.norm(trial.x)
-        return self._is_lower(trial, ROUNDING) and bool(moves or not self._is_settled(trial))
+        is_moving = self._has_moved(trial, STILL) and not self._is_large
+        return self._is_lower(trial, ROUNDING) and (is_moving or not self._is_settled(trial))
+
+    def _is_restated(self, trial: Point) -> bool:
+        """Whether the trial is as good as the point, which came from quite another step. The
+        multipliers and ties that are reported must be those of the step at the last point."""
+        is_new = self.objectives[-2:-1] != self.objectives[-1:] and not self.steps.is_damped
+        is_as_good = trial.is_feasible and self._merit(trial) <= self._merit(self.point)
+        return is_new and is_as_good and not _are_alike(self.point.arrays, trial.arrays, 0.1)
 
     def _solved(self, arrays: Mapping[str, Any]) -> Point | None:
         """Solve a step, unless it is the very step whose answer the point is."""
@@ -222,44 +276,47 @@ class Iteration:
             return last
         return self.steps.solve(arrays, self.price, last)
 
-    def _take(self, x: Array, trial: Point) -> None:
-        """Move to the answer of the step whose tangents were taken at x."""
-        self._moves = [*self._moves[1 - MEMORY :], (x, trial.x)] if self.points else []
-        is_stalled = self.points and not self._is_lower(trial, STILL)
+    def _take(self, trial: Point) -> None:
+        self._streak += bool(self.points)
+        is_stalled = self.points and not self._is_lower(trial, STALLED)
         if is_stalled and not trial.is_feasible and trial.excess > 0.9 * self.point.excess:
             self._raise_price()
-        self.points, self.damping = [trial], max(self.damping / 3, DAMPINGS[0])
+        self.points = [*self.points[-1:], trial]
+        self.damping = max(self.damping / 3, DAMPINGS[0])
         self.objectives.append(trial.objective)
+        if trial.is_feasible and trial.objective < -DIVERGED * (abs(self.objectives[0]) + 1):
+            raise Unsettled("the objective keeps falling, so the model seems to have no optimum")
         if (needed := 3 * _largest_multiplier(self.steps.step, trial)) < self.price / 3:
-            self.price, self._moves = max(needed, PRICES[0]), []
+            self.price, self._streak = max(needed, 1 / PRICES[1]), 0
 
     def _extrapolated(self) -> bool:
-        """Try the step at the point to which the last few are heading, by Anderson's method. Return
-        whether it made progress. Tangents that only switch between pieces head for no point."""
-        if len(self._moves) < 2 or all(each.piece.lines for each in self.steps.step.tangents):
+        """Try the step whose tangents are taken further along the last move, with Nesterov's
+        momentum. Return whether it made progress. A few tangents that only switch between pieces
+        are heading nowhere."""
+        is_switching = all(each.piece.lines for each in self.steps.step.tangents)
+        if not self._streak or (is_switching and not self._is_large):
             return False
-        before, after = map(np.array, zip(*self._moves, strict=True))
-        shares = np.linalg.lstsq(np.diff(after - before, axis=0).T, after[-1] - before[-1], 1e-6)[0]
-        x = after[-1] - shares @ np.diff(after, axis=0)
+        before, after = (each.arguments for each in self.points)
+        x = after + (after - before) * (self._streak + 1) / (self._streak + 3)
         arrays = self.steps.arrays(x, self.damping)
         trial = arrays and self._solved(arrays)
-        is_progress = bool(trial and self._is_lower(trial, SETTLED))
+        is_progress = bool(trial and self._is_lower(trial, self._least_gain))
         if trial and self._is_lower(trial, ROUNDING):
-            self._take(x, trial)
-        self._moves = self._moves if is_progress else []
+            self._take(trial)
+        self._streak *= is_progress
         return is_progress
 
     def _past_ties(self) -> bool:
         """Try the steps on either side of any kink at which a tangent was taken, and return whether
         one of them made progress."""
-        x, steps = self.point.x, self.steps
+        x, steps = self.point.arguments, self.steps
         here = steps.arrays(x, self.damping) or {}
-        nudge = NUDGE * (np.abs(x).max() or 1.0) * np.random.default_rng(0).uniform(0.5, 1, len(x))
+        nudge = steps.nudge(x)
         for near in (x + nudge, x - nudge):
             arrays = steps.arrays(near, self.damping) or here
             trial = None if _are_alike(here, arrays, 0.1) else self._solved(arrays)
-            if trial and self._is_lower(trial, SETTLED):
-                self._take(near, trial)
+            if trial and self._is_lower(trial, self._least_gain):
+                self._take(trial)
                 return True
         return False
 
@@ -281,7 +338,7 @@ class Iteration:
             raise Unsettled("a step did not lower the objective as its tangents foretold")
 
     def _raise_price(self) -> None:
-        self.price, self._moves = 10 * self.price, []
+        self.price, self._streak = 10 * self.price, 0
         if self.price > PRICES[1] and not self.point.is_feasible:
             raise Unsettled(
                 "the steps found no point that meets the constraints, though there may be one: "

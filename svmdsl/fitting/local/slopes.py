@@ -16,7 +16,7 @@ from svmdsl.atoms.max import MAX
 from svmdsl.normal.majorants import Tangent
 from svmdsl.normal.pieces import Pieces
 from svmdsl.normal.steps import Step
-from svmdsl.normal.terms import Entry, Sum, Term, scaled
+from svmdsl.normal.terms import Entry, Sum, Term, scaled, unknowns
 from svmdsl.problem import Array
 from svmdsl.risk.reading.cells import Bindings, Cells, KnownSum, NotRisk
 
@@ -29,62 +29,75 @@ DIFFERENCE = 1e-5
 
 
 class Slopes:
-    """The evaluator of one tangent's arrays."""
+    """The evaluator of one tangent's arrays, from the values of its function's arguments.
 
-    def __init__(self, step: Step, tangent: Tangent) -> None:
-        self.tangent, self.pieces, arguments = tangent, step.problem.pieces, tangent.arguments
-        known = partial(KnownSum, pieces=self.pieces)
-        self.arguments = [known(each) for each in arguments]
-        self.constants = [known(tuple(e for e in each if not e.unknown)) for each in arguments]
-        inner = partial(step.majorants.with_inner, tangent.piece)
+    The tangent at any values of those is a valid one, so they need not be those of a point.
+    """
+
+    def __init__(self, step: Step, tangent: Tangent, data: Bindings) -> None:
+        self.tangent, self.pieces, piece = tangent, step.problem.pieces, tangent.piece
+        self.cells = data.cells(piece.entry.indices, piece.guards)
+        self.inner = data.cells(self.cells.at + piece.over, piece.guards + piece.among)
+        self.owners, known = self.inner.within(self.cells), partial(KnownSum, pieces=self.pieces)
+        self.arguments = [known(each) for each in tangent.arguments]
+        constants = (tuple(e for e in each if not e.unknown) for each in tangent.arguments)
+        self.constants = np.array([known(each).each(self.inner) for each in constants])
+        self.is_unknown = np.array([[bool(unknowns(each))] for each in tangent.arguments])
+        inner = partial(step.majorants.with_inner, piece)
         levels = [()] if tangent.squares else [(Term(each),) for each in CHORD]
-        self.firsts = [[known(inner(each, level)) for each in arguments] for level in levels]
+        self._firsts = [[known(inner(e, level)) for e in tangent.arguments] for level in levels]
 
-    def at(self, point: Bindings, damping: float, is_first: bool) -> dict[str, Array]:
-        """Return the arrays by name. `NotRisk` is raised if the function has no slope at the point.
+    def values(self, point: Bindings, arguments: list[KnownSum] | None = None) -> Array:
+        """Return the values of the arguments at a point, with a row for each argument."""
+        cells = point.cells(self.inner.at, self.inner.guards)
+        return np.array([each.each(cells) for each in arguments or self.arguments])
 
-        The first step knows no point. It replaces a concave function of a hinge or a size by about
-        its chord from 0 to 1, which makes a bounded hinge a plain one, and a root a 1-norm.
-        """
-        found = [self._at(point, each, damping) for each in self.firsts] if is_first else []
-        if not found:
-            return self._at(point, self.arguments, damping)
-        return {name: reduce(add, (e[name] for e in found)) / len(found) for name in found[0]}
+    def first(self, origin: Bindings, damping: float, is_wide: bool) -> dict[str, Array]:
+        """Return the arrays of a step that knows no point. It replaces a concave function of a
+        hinge or a size by about its chord from 0 to 1, which makes a bounded hinge a plain one, and
+        a root a 1-norm. With `is_wide`, it takes the tangent at the origin if that is finite."""
+        found = [self.at(self.values(origin, each), damping) for each in self._firsts]
+        chord = {name: reduce(add, (e[name] for e in found)) / len(found) for name in found[0]}
+        if not is_wide or any(each.sign == 0 for each in self.tangent.slopes):
+            return chord
+        own = self.at(self.values(origin), damping)
+        return (
+            own
+            if all(np.all(abs(own[e.entry.name]) < STEEPEST) for e in self.tangent.slopes)
+            else chord
+        )
 
-    def _at(self, point: Bindings, arguments: list[KnownSum], damping: float) -> dict[str, Array]:
-        tangent, piece = self.tangent, self.tangent.piece
-        cells = point.cells(piece.entry.indices, piece.guards)
-        inner = point.cells(cells.at + piece.over, piece.guards + piece.among)
-        owners, found = inner.within(cells), dict[Entry, Array]()
-        values = [each.each(inner) for each in arguments]
+    def at(self, values: Array, damping: float) -> dict[str, Array]:
+        """Return the arrays by name. `NotRisk` is raised if the function has no slope there."""
+        tangent, atom, size = self.tangent, self.tangent.piece.atom, self.cells.size
+        found: dict[Entry, Array] = {}
         if tangent.squares:
-            level, slopes, weights = self._by_differences(values, cells, damping)
+            level, slopes, weights = self._by_differences(values, damping)
             for (last, weight), value, own in zip(tangent.squares, values, weights, strict=True):
                 found |= {last: value, weight: own}
         else:
-            parts = [(each, owners) for each in values]
-            level = piece.atom.helper_value(parts, cells.size)
-            slopes = _subgradient(piece.atom, parts, level)
-            level, slopes = -level, [-each for each in slopes]
-        for slope, value, constant in zip(slopes, values, self.constants, strict=True):
-            level = level - np.bincount(owners, slope * (value - constant.at(inner)), cells.size)
+            parts = [(each, self.owners) for each in values]
+            if atom.settings and parts[1:]:  # A setting has one value for each cell.
+                parts[1] = values[1, np.unique(self.owners, return_index=True)[1]], np.arange(size)
+            level = -atom.helper_value(parts, size)
+            slopes = -_subgradient(atom, parts, -level)
+        changes = (slopes * (values - self.constants)[: len(slopes)]).sum(axis=0)
+        level = level - np.bincount(self.owners, changes, size)
         for each in tangent.slopes:
             slope = slopes[each.place]
             found[each.entry] = np.maximum(each.sign * slope, 0) if each.sign else slope
         if not all(np.isfinite(each).all() for each in (level, *found.values())):
-            raise NotRisk(f"{piece.quoted} has no slope there")
-        arrays = {entry.name: inner.grid.spread(each) for entry, each in found.items()}
-        return {**arrays, tangent.level.name: cells.grid.spread(level)}
+            raise NotRisk(f"{tangent.piece.quoted} has no slope there")
+        arrays = {entry.name: self.inner.grid.spread(each) for entry, each in found.items()}
+        return {**arrays, tangent.level.name: self.cells.grid.spread(level)}
 
-    def _by_differences(
-        self, values: list[Array], cells: Cells, damping: float
-    ) -> tuple[Array, list[Array], list[Array]]:
+    def _by_differences(self, values: Array, damping: float) -> tuple[Array, Array, list[Array]]:
         """Return a smooth function's value, and its slopes and its squares' weights in each
         argument. A weight is the function's own curvature where that is positive, plus the damping
         times a typical one. The differences are taken upwards, as an argument may stop at 0."""
         formula = scaled(self.tangent.formula, self.tangent.sign)
         named = {last.name: e for (last, _), e in zip(self.tangent.squares, values, strict=True)}
-        value = partial(_value, formula, self.pieces, cells)
+        value = partial(_value, formula, self.pieces, self.cells)
         level, slopes, weights = value(named), [], []
         for name, own in named.items():
             size = np.abs(own).mean() or 1.0
@@ -94,7 +107,7 @@ class Slopes:
             typical = np.mean(np.abs(curvature) + np.abs(slope) / size) or 1.0
             slopes.append(slope)
             weights.append(np.maximum(curvature, 0) + damping * typical)
-        return level, slopes, weights
+        return level, np.array(slopes), weights
 
 
 def _value(formula: Sum, pieces: Pieces, cells: Cells, named: Mapping[str, Array]) -> Array:
@@ -110,18 +123,19 @@ def _value(formula: Sum, pieces: Pieces, cells: Cells, named: Mapping[str, Array
     return total
 
 
-def _subgradient(atom: Atom, parts: Numbers, value: Array) -> list[Array]:
-    """Return the slopes in each argument of a convex atom that has this value. At a kink they are
-    midway between those on its sides."""
-    numbers, owners = map(np.concatenate, zip(*parts, strict=True))
+def _subgradient(atom: Atom, parts: Numbers, value: Array) -> Array:
+    """Return a row of slopes for each argument of a convex atom that has this value, but for its
+    settings. At a kink they are midway between those on its sides."""
+    own = [part for place, part in enumerate(parts) if place not in atom.settings]
+    numbers, owners = map(np.concatenate, zip(*own, strict=True))
     if atom is ABS:
         slopes = np.sign(numbers)
     elif atom is MAX:
         slopes = 1.0 * (numbers == value[owners])
         slopes /= np.bincount(owners, slopes)[owners]
     else:
-        slopes = atom.derivatives([(numbers, owners)], len(value))[0]
+        slopes = atom.derivatives([(numbers, owners), *parts[len(own) :]], len(value))[0]
     if atom.domain and atom.trend(0, np.inf) < 0:
         least = np.abs(slopes).min(initial=np.inf)
         slopes = np.maximum(slopes, -STEEPEST * (least if least < np.inf else 1.0))
-    return np.split(slopes, len(parts))
+    return slopes.reshape(len(own), -1)

@@ -13,9 +13,10 @@ from svmdsl.fitting.local.iteration import Iteration, Steps, Unsettled
 from svmdsl.fitting.stage import Stage
 from svmdsl.normal.steps import Step
 from svmdsl.problem import Array
-from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.deadline import NEVER, Deadline
 from svmdsl.problem.operators import sharing_grams
 from svmdsl.results.solution import LocalSolve, Solution, Values
+from svmdsl.shifted import as_dense
 
 SPARE_STARTS, ZERO = 3, 1e-7
 """So many random starts are added while none has reached a local point, or if the first leaves a
@@ -36,7 +37,8 @@ def solve_locally(stage: Stage, step: Step, deadline: Deadline, starts: int, see
                 run.run(centre if is_origin else _near(steps, centre, random), is_origin)
             except Unsettled as reason:
                 runs[run] = str(reason)
-            centre = next((each.point.x for each in runs if each.points), centre)
+            if first := next((each.point.values for each in runs if each.points), None):
+                centre = steps.layout.joined({n: as_dense(first[n]) for n in steps.layout.shapes})
             sizes = (np.abs(each).max(initial=0) for each in steps.layout.named(centre).values())
             has_zeros = min(sizes) < ZERO
             is_done = number + 1 >= starts + SPARE_STARTS * (has_zeros or all(runs.values()))
@@ -46,6 +48,20 @@ def solve_locally(stage: Stage, step: Step, deadline: Deadline, starts: int, see
     rest = time.perf_counter() - started - steps.loading
     rest -= steps.seconds["compile"] + steps.seconds["certify"]
     return found.with_parts(seconds={**steps.seconds, "solve": rest}, is_one_of_many=stage.many)
+
+
+def with_support_rows(found: Solution, stage: Stage, step: Step) -> Solution:
+    """Return a search's optimum with the margins of the step there, as a local point has."""
+    if step.relaxed or any(each.squares for each in step.tangents):
+        return found
+    with sharing_grams(), np.errstate(all="ignore"):
+        steps, values = Steps(stage, step, NEVER), found.read(lambda: found.values.solved)
+        x = steps.layout.joined({name: as_dense(values[name]) for name in steps.layout.shapes})
+        arrays = steps.first_arrays(x, 1.0, is_origin=False)
+        point = arrays and steps.solve(arrays, 1.0, None)
+    if not (point and np.allclose(steps.layout.joined(point.values), x, 1e-4, ZERO)):
+        return found
+    return found.with_parts(margins=point.solution.read(lambda: point.solution.margins))
 
 
 def _is_infeasible(steps: Steps) -> bool:
