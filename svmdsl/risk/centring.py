@@ -89,7 +89,11 @@ class Centring:
 
 def _are_alike(one: Product, other: Product) -> bool:
     """Whether two products have the same features, or multiply the same weights by features that
-    are stored in the same way, such as some rows of one matrix."""
-    is_stored_alike = type(one.features) is type(other.features) and one.outputs == other.outputs
-    is_same = one.features.matrix is other.features.matrix
-    return is_same or (is_stored_alike and one.columns == other.columns)
+    are stored in the same way and lie about as far from 0, such as some rows of one matrix."""
+    if one.features.matrix is other.features.matrix:
+        return True
+    first, second = ((type(e.features), e.outputs, e.columns) for e in (one, other))
+    if first != second:
+        return False
+    own, shift = one.features.far_centre(), other.features.far_centre()
+    return bool(np.allclose(own[shift != 0], shift[shift != 0], rtol=0.5))

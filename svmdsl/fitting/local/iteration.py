@@ -260,7 +260,19 @@ class Iteration:
 
     def _is_progress(self, trial: Point) -> bool:
         is_moving = self._has_moved(trial, STILL) and not self._is_large
-        return self._is_lower(trial, ROUNDING) and (is_moving or not self._is_settled(trial))
+        if self._is_lower(trial, ROUNDING):
+            return is_moving or not self._is_settled(trial)
+        # Rounding can hide the last gains of steps that are sure to gain, and still closing in.
+        moves = np.linalg.norm(
+            np.diff([e.arguments for e in (*self.points, trial)], axis=0), axis=1
+        )
+        is_sure = not (self.steps.is_damped or self.steps.step.relaxed)
+        return (
+            is_moving
+            and is_sure
+            and moves[-1] < 0.99 * moves[0]
+            and self._is_lower(trial, -RELATIVE)
+        )
 
     def _is_restated(self, trial: Point) -> bool:
         """Whether the trial is as good as the point, which came from quite another step. The
