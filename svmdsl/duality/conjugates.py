@@ -82,7 +82,7 @@ def _require_convex(found: Lagrangian, piece: Piece, weight: Sum, strictly: bool
 def _multiplier(found: Lagrangian, piece: Piece, wanted: str, signed: bool) -> Multiplier:
     name, at = found.names.multiplier(wanted), piece.entry.indices + piece.over
     found.notes.append(f"{name} is the multiplier of {piece.quoted}.")
-    return found.multiplier(name, piece.quoted, at, signed, piece.guards + piece.among)
+    return found.multiplier(name, f"`{piece.quoted}`", at, signed, piece.guards + piece.among)
 
 
 def _is_rising(found: Lagrangian, piece: Piece) -> bool:
@@ -132,7 +132,9 @@ def _add_square(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     else:
         name = found.names.multiplier("residual")
         found.notes.append(f"{name} stands for what is squared in {piece.quoted}.")
-    own = single(found.multiplier(name, piece.quoted, at, signed, piece.guards).entry)
+    new = found.multiplier(name, f"`{piece.quoted}`", at, signed, piece.guards)
+    own = single(new.entry)
+    new.tight = minus(body, own)
     found.add_product(times(scaled(weight, 2), own), body, at, piece.guards)
     found.add(total(times(scaled(weight, -1), times(own, own)), at, piece.guards))
 
@@ -170,6 +172,8 @@ def _add_conjugate(found: Lagrangian, piece: Piece, weight: Sum) -> None:
     if conjugate.cost:
         cost = _cost(found, piece, conjugate, own, weight)
         found.add(total(scaled(cost, -1), new.at, guards + piece.among))
+    if (conjugate == HINGE or piece.atom is ABS) and len(new.bounds) == 2:
+        new.tight = piece.body
     if conjugate == HINGE and not found.has_piece(piece.body):
         for room, sign in ((own, -1), (minus(weight, own), 1)):
             excess = trees.call("max", trees.number(0), scalar(scaled(piece.body, sign)))

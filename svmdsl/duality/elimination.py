@@ -204,11 +204,11 @@ def _cases(slope: Sum) -> list[tuple[Guards, Sum]]:
     for term in slope:
         outer = tuple(g for g in term.guards if not set(trees.indices_in(g)) & set(term.summed))
         cases[outer] = cases.get(outer, ()) + terms.given((term,), outer)
-    is_split = all(any(_exclude(a, b) for a in x for b in y) for x, y in combinations(cases, 2))
+    is_split = all(any(exclude(a, b) for a in x for b in y) for x, y in combinations(cases, 2))
     return list(cases.items()) if is_split else [((), slope)]
 
 
-def _exclude(first: t.Expr, second: t.Expr) -> bool:
+def exclude(first: t.Expr, second: t.Expr) -> bool:
     """Whether two conditions can be seen never to hold together."""
     if not isinstance(first, t.Compare) or not isinstance(second, t.Compare):
         return first == trees.opposite(second) or second == trees.opposite(first)

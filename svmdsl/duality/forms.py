@@ -67,7 +67,8 @@ def _tangent(
         if (key := term.unknown) not in copies:
             own = found.variables[key].at if key else ()
             name = copies[key] = found.names.multiplier(f"{key}'" if key else "unit")
-            found.multiplier(name, piece.quoted, at + own, signed=False)
+            made = found.multiplier(name, f"`{piece.quoted}`", at + own, signed=False)
+            made.copies = key if one == (Term(),) else ""
             found.notes.append(f"{name} stands for {key or 1} in {piece.quoted}.")
         new = replace(found.multipliers[copies[key]].entry, at=at + term.primal.at)
         return times((term.multiple,), single(new))
@@ -128,5 +129,5 @@ def _require_matrix(found: Lagrangian, piece: Piece, form: Sum) -> None:
     if all(term.scale < 0 for term in form):
         fix = "minimise a quadratic form, or hold it below a bound"
         raise found.non_convex(piece.span, fix)
-    premise = f"It holds only if the quadratic form with {piece.quoted} is semidefinite."
+    premise = f"It holds only if the quadratic form with `{piece.quoted}` is semidefinite."
     found.premises.append(premise)

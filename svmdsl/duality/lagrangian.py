@@ -65,9 +65,13 @@ class Multiplier(Unknown):
     """A variable of the dual."""
 
     purpose: str = ""
-    """The constraint, bound or term that this is the multiplier of."""
+    """The constraint, bound or term that this is the multiplier of, in a sentence's words."""
     row: Sum | None = None
     """The body of the multiplier's row."""
+    tight: Sum = ()
+    """What is 0 wherever the multiplier lies strictly between its bounds."""
+    copies: str = ""
+    """The variable whose value the multiplier may take at an optimum, if there is one."""
 
 
 @dataclass
@@ -81,6 +85,10 @@ class Variable(Unknown):
     """The point from which the Lagrangian's terms measure the variable."""
     offset: Sum = ()
     """What must be added to the dual of the variable's equation to give the variable back."""
+    limits: dict[int, Sum] = field(default_factory=dict)
+    """The bounds as they were declared."""
+    prices: list[str] = field(default_factory=list)
+    """The multipliers of those that have left `bounds`."""
 
     def distance(self, role: str) -> Sum:
         """Return the variable less its origin. `role` says whether the model or the dual solves for
@@ -102,7 +110,7 @@ class Lagrangian:
     norm: t.Expr | None = None
     """The objective as written, if half its square took its place."""
     premises: list[str] = field(default_factory=list)
-    """How the model was changed first, and what the dual rests on."""
+    """How the model was changed first, and what the dual rests on, as `prose`."""
     parts: dict[str, list[terms.Term]] = field(default_factory=lambda: defaultdict(list))
     """The terms that hold each unknown, and under "" those that hold none."""
     written: list[terms.Term] = field(default_factory=list)
@@ -172,6 +180,7 @@ class Lagrangian:
         """
         own, at, kept = single(new.entry), new.at, guards
         new.row = body if guards == new.guards else None
+        new.tight = new.row or ()
         if guards != new.guards:
             left_out = (trees.opposite(trees.all_of(guards) or guards[0]),)
             self.require(f"{new.entry.name}_unused", Relation(own, "==", (), at, left_out))

@@ -137,15 +137,16 @@ def _paired(value: Sum) -> Sum:
         if entry is None or (entry, 1) not in term.factors or not term.summed:
             found[place] = term
             continue
-        key = abs(term.scale), _swapped(term, entry, replace(entry, name="")).form
+        key = abs(term.scale), swapped(term, entry, replace(entry, name="")).form
         if (first := found.get(key)) and (lead := first.entry("dual")):
             more = ("+" if first.scale == term.scale else "-", entry.name)
-            term = _swapped(first, lead, replace(lead, beside=(*lead.beside, more)))
+            term = swapped(first, lead, replace(lead, beside=(*lead.beside, more)))
         found[key] = term
     return tuple(found.values())
 
 
-def _swapped(term: Term, old: Entry, new: Entry) -> Term:
+def swapped(term: Term, old: Entry, new: Entry) -> Term:
+    """Return the term with one entry in the place of another."""
     return replace(term, factors=tuple((new if a == old else a, p) for a, p in term.factors))
 
 

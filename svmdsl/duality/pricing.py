@@ -35,6 +35,7 @@ def lagrangian(program: Program, greek: bool = False) -> Lagrangian:
         if own.strict:
             raise refusal("this bound is strict", own.domain.span, "write >= or <=")
         found.variables[name] = Variable(own.entry, own.bounds, own.guards, own.psd, own.symmetric)
+        found.variables[name].limits = dict(own.bounds)
     found.add(problem.objective)
     for relation in problem.relations:
         _add_relation(found, relation)
@@ -120,7 +121,7 @@ def _add_bounds(found: Lagrangian, variable: Variable) -> None:
         price_bound(found, variable, side)
     if variable.psd:
         own = found.names.multiplier(f"{name}_psd")
-        new = found.multiplier(own, f"{name} being semidefinite", variable.at, False)
+        new = found.multiplier(own, f"`{name}` being semidefinite", variable.at, False)
         new.psd = True
         found.add_row(new, single(variable.entry), ())
 
@@ -129,7 +130,8 @@ def price_bound(found: Lagrangian, variable: Variable, side: int) -> str:
     """Move the lower (1) or upper (-1) bound into the Lagrangian. Return its multiplier's name."""
     name, end = variable.entry.name, ENDS[side]
     own = found.names.multiplier(f"{name}_{end}")
-    new = found.multiplier(own, f"the {end} bound on {name}", variable.at, True, variable.guards)
+    new = found.multiplier(own, f"the {end} bound on `{name}`", variable.at, True, variable.guards)
     body = scaled(minus(single(variable.entry), variable.bounds.pop(side)), side)
     found.add_row(new, body, variable.guards)
+    variable.prices.append(own)
     return own

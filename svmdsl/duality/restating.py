@@ -33,14 +33,14 @@ def made_convex(program: Program) -> tuple[Program, list[str]]:
             changes.append((row, replace(row, operators=(operator,))))
             text, bound = unparse(sphere.length), unparse(sphere.size)
             notes.append(
-                f"{text} == {bound} is not convex, so it was relaxed to {text} <= {bound} first."
-                f" Where {text} then comes out below {bound}, the optimal value is only a bound on"
-                " the model's, and the solution is not the model's."
+                f"`{text} == {bound}` is not convex, so it was relaxed to `{text} <= {bound}`"
+                f" first. Where `{text}` then comes out below `{bound}`, the optimal value is only"
+                " a bound on the model's, and the solution is not the model's."
             )
     is_margin_model = found and program.all(t.Objective)[0].sense == "maximize"
     for var, domain in _strict(program) if is_margin_model else ():
         changes.append((var, replace(var, domain=replace(domain, lower_strict=False))))
-        notes.append(f"If {var.name} comes out at its lower bound, the model is infeasible.")
+        notes.append(f"If `{var.name}` comes out at its lower bound, the model is infeasible.")
     return trees.restated(program, changes), notes
 
 
@@ -78,13 +78,14 @@ def _renamed(program: Program, divided: Divided) -> tuple[Program, list[str]]:
     lets = [t.Let(old, trees.join("*", t.Name(margin), t.Name(own))) for old, own in new.items()]
     problem = [*after.all(t.Var), t.Objective("minimize", sphere.length), *rows]
     after = _restated(program, problem, new, [t.Let(margin, width), *lets], f"divided by {margin}")
-    goal = unparse(program.all(t.Objective)[0].value)
+    goal = f"`{unparse(program.all(t.Objective)[0].value)}`"
     if sphere.name:
-        goal += f" with {unparse(replace(program.constraints[sphere.name], name=None))}"
+        goal += f" with `{unparse(replace(program.constraints[sphere.name], name=None))}`"
     note = (
-        f"The model was divided through by {margin} first:"
-        f" {listing([f'{own} is {old} / {margin}' for old, own in new.items()])}. In place of"
-        f" maximising {goal}, it minimises {unparse(length)}, and {margin} is {unparse(width)}."
+        f"The model was divided through by `{margin}` first:"
+        f" {listing([f'`{own}` is `{old} / {margin}`' for old, own in new.items()])}. In place of"
+        f" maximising {goal}, it minimises `{unparse(length)}`, and `{margin}` is"
+        f" `{unparse(width)}`."
     )
     return after, [note]
 
@@ -98,7 +99,7 @@ def _in_squares(program: Program) -> tuple[Program, list[str]]:
     sizes = {old: trees.call("max", trees.number(0), t.Name(own)) for old, own in new.items()}
     lets = [t.Let(old, trees.call("sqrt", size)) for old, size in sizes.items()]
     problem = [*after.all(t.Var), *after.all(t.Objective), *after.all(t.Constraint)]
-    notes = [f"{old} appears only squared, so {new[old]} stands for {old}^2." for old in new]
+    notes = [f"`{old}` appears only squared, so `{new[old]}` stands for `{old}^2`." for old in new]
     return _restated(program, problem, new, lets, "in squares"), notes
 
 

@@ -1,7 +1,7 @@
 """The dual as the text of a model file."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from svmdsl.errors import SvmError
 from svmdsl.language import Program, parse, unparse, walk
 from svmdsl.language import tree as t
 from svmdsl.language.lengths import size_of
+from svmdsl.language.printing.prose import plain
 from svmdsl.language.walk import mapped
 from svmdsl.normal import terms, trees
 
@@ -34,16 +35,17 @@ def checked(text: str, title: str) -> Program:
         raise SvmError(message, error.span, error.label, error.help) from None
 
 
-def written(dual: Dual, title: str) -> Program:
-    """Write the dual of the model with this title as text, and return the checked program."""
+def written(dual: Dual, title: str, edit: Callable[[Any], Any] = lambda node: node) -> Program:
+    """Write the dual of the model with this title as text, and return the checked program. `edit`
+    may respell its objective, its constraints and its decision."""
     found, program = dual.lagrangian, dual.lagrangian.program
     if not dual.multipliers:
         fix = "with no constraint or bound to price, the dual is a constant: solve the model itself"
         raise refusal("it would have no variables", program.all(t.Objective)[0].span, fix)
     later = [each for each in declarations(program)[1] if each.name not in dual.multipliers]
     unknowns = [_declared(found, each) for each in dual.multipliers.values()]
-    rows = [replace(each.written(), name=name) for name, each in dual.relations.items()]
-    value = objective(dual, dual.squares)
+    rows = [replace(edit(each.written()), name=name) for name, each in dual.relations.items()]
+    value = edit(objective(dual, dual.squares))
     if found.assumed:
         zero = trees.join("*", trees.number(0), terms.written(found.assumed))
         value = trees.join("+", value, zero)
@@ -54,7 +56,7 @@ def written(dual: Dual, title: str) -> Program:
         _lines(found, [t.Objective("maximize" if found.sense == 1 else "minimize", value)]),
         ["subject to", *(f"  {line}" for line in _lines(found, rows))] if rows else [],
         _lines(found, dual.late) + [_reported(found, each) for each in later],
-        [_reported(found, each) for each in (*program.all(t.Decision), *program.all(t.Score))],
+        [_reported(found, edit(e)) for e in (*program.all(t.Decision), *program.all(t.Score))],
     ]
     text = "\n\n".join("\n".join(section) for section in sections if section)
     return checked(text + "\n", f"dual of {title}")
@@ -67,16 +69,16 @@ def premises(found: Lagrangian) -> list[str]:
     if found.norm is not None:
         norm = unparse(found.norm)
         notes.append(
-            f"The objective {norm} was squared first, to 1/2 * {norm}^2. That leaves the solution"
-            " as it was, and the dual's optimal value is that of the square."
+            f"The objective `{norm}` was squared first, to `1/2 * {norm}^2`. That leaves the"
+            " solution as it was, and the dual's optimal value is that of the square."
         )
     for name in found.signs.narrowed:
-        notes.append(f"The dual holds only if {name} is not negative, so its domain now says so.")
+        notes.append(f"The dual holds only if `{name}` is not negative, so its domain now says so.")
     return notes
 
 
 def _heading(found: Lagrangian, name: str) -> list[str]:
-    notes = premises(found)
+    notes = [*map(plain, premises(found))]
     if found.norm is None and not found.premises:
         notes.insert(0, "It has the same optimal value.")
     if set(found.multipliers) & set(found.program.constraints):
@@ -114,7 +116,7 @@ def _reported(found: Lagrangian, statement: t.Statement) -> str:
         return trees.join("/", value, found.names.spelled(trees.inlined(found.norm, {})))
 
     new = changed(statement)
-    return statement.span.text if new == statement else _aligned(unparse(new))
+    return statement.span.text if new in found.program.statements else _aligned(unparse(new))
 
 
 def _declared(found: Lagrangian, multiplier: Multiplier) -> t.Var:

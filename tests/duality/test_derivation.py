@@ -49,7 +49,7 @@ def price(name, gradients):
 @pytest.mark.parametrize("model", list(cases()))
 def test_each_line_holds_at_the_optimum(model):
     found = model.derivation()
-    lines = [line for step in found.steps for line in step.lines]
+    lines = [line for step in found.steps for line in step.lines if not line.of_one_row]
     gradients = [line.relation for line in lines if line.is_gradient]
     assert len(gradients) == len(found.primal.all(tree.Var))
     added = [v.name for v in found.names.all(tree.Var) if v.name not in found.dual.symbols]
@@ -127,3 +127,35 @@ def test_the_latex_compiles(tmp_path):
 def test_a_gradient_is_typeset_as_the_vector_that_it_is(kernel):
     typeset = svmdsl.load("soft_margin").with_kernel(kernel).derivation().latex()
     assert r"{\partial w} = w - \sum_{i=1}^{n} \alpha_{i} y_{i}" in typeset
+
+
+@pytest.mark.parametrize(
+    ("model", "sentence"),
+    [
+        ("soft_margin", r"Where $\mathcal{L}$ is least over $w$, $b$ and $t$, its"),
+        ("hard_margin", r"squared first, to $\frac{1}{2} \lVert w \rVert_{2}^{2}$."),
+        ("max_margin", r"maximising $M$ with $\lVert w \rVert_{2} = 1$,"),
+        ("logistic", r"$\alpha$ for $\log(1 + \exp(-y_{i} (w^{\top} X_{i} + b)))$."),
+    ],
+)
+def test_the_sentences_hold_typeset_mathematics_wherever_that_can_be_shown(model, sentence):
+    found = svmdsl.load(model).derivation()
+    assert sentence in found.latex() and sentence in found._repr_markdown_()
+    assert any(sentence in step.prose for step in found.steps)
+    assert all(step.formulas for step in found.steps)
+    assert not set("`$\\") & set(str(found) + svmdsl.load(model).dual().source)
+
+
+@pytest.mark.parametrize("name", ["soft_margin", "svr", "svdd"])
+def test_a_kernels_dual_and_decision_are_written_with_k(name):
+    dual = svmdsl.load(name).with_kernel("rbf").derivation().dual
+    for statement in (dual.decision, *dual.all(tree.Objective)):
+        assert "K(X[i], " in unparse(statement) and "φ" not in unparse(statement)
+
+
+def test_latex2mathml_reads_every_formula():
+    convert = pytest.importorskip("latex2mathml.converter").convert
+    for model in (svmdsl.load("nu_svm").with_kernel("rbf"), svmdsl.load("max_margin")):
+        for step in model.derivation().steps:
+            for formula in (*step.formulas, *re.findall(r"\$(.+?)\$", step.prose)):
+                assert not re.search(r"\\|&<|1ex", convert(formula)), formula

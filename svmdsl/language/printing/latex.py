@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from svmdsl.language import tree as t
@@ -37,10 +37,22 @@ def for_notebook(program: t.Program) -> str:
     return f"$$\n{_aligned(program, Writer(Letters(program, unicode=True)))}\n$$"
 
 
+def for_mathml(program: t.Program, given: bool = True) -> str:
+    """Write the model as one formula for latex2mathml, which reads neither `aligned` nor a gap
+    between rows."""
+    text = _aligned(program, Writer(Letters(program, unicode=True)), given)
+    return text.replace("{aligned}", "{align*}").replace(r"\\[1ex]", r"\\")
+
+
 def display(rows: list[str]) -> str:
     """Display rows of mathematics, one under another."""
+    return f"\\[\n{stacked(rows)}\n\\]"
+
+
+def stacked(rows: Iterable[str]) -> str:
+    """Write rows of mathematics as one formula, and break those that are long."""
     body = " \\\\[0.5ex]\n".join("& " + " \\\\\n& ".join(_wrapped(row)) for row in rows)
-    return f"\\[\n\\begin{{aligned}}\n{body}\n\\end{{aligned}}\n\\]"
+    return f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
 
 
 def _aligned(program: t.Program, writer: Writer, given: bool = True) -> str:

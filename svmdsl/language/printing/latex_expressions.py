@@ -150,6 +150,8 @@ class Writer:
             case "*" if not (node.left.axes and node.right.axes):
                 inner = isinstance(node.left, t.Binary) and node.left.operator == "@"
                 return _product(left.within(ts.POWER) if inner else left, right)
+            case "/" if isinstance(node.left, t.Negate) and not node.right.axes:
+                return _negated(self._binary(replace(node, left=node.left.operand)))
             case "/" if not node.right.axes:
                 if left.is_open:
                     return _product(fraction("1", right.text), left)

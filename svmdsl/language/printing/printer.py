@@ -106,7 +106,9 @@ def _expression(node: t.Expr) -> tuple[str, int]:
             return f"not {_text(operand, _NOT)}", _NOT
         case t.Binary("^", left, right):
             return f"{_text(left, _ATOM)}^{_text(right, _SIGN)}", _POWER
-        case t.Binary("/", t.Number() as left, t.Number() | t.Name() as right):
+        case t.Binary(
+            "/", t.Number() | t.Negate(t.Number()) as left, t.Number() | t.Name() as right
+        ):
             return f"{_text(left)}/{_text(right)}", _PRODUCT
         case t.Binary(operator, left, right) | t.Logical(operator, left, right):
             binding = _BINDING.get(operator, _PRODUCT)
