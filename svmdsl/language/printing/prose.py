@@ -9,7 +9,7 @@ from svmdsl.language import tree as t
 from svmdsl.language.printing.latex_expressions import Writer
 from svmdsl.language.printing.printer import unparse
 from svmdsl.language.syntax.parser import parse_statements
-from svmdsl.language.walk import mapped, walk
+from svmdsl.language.walk import children, mapped, walk
 from svmdsl.wording import joined
 
 LAGRANGIAN = "\N{SCRIPT CAPITAL L}"
@@ -45,7 +45,10 @@ def typeset(
         if text == LAGRANGIAN:
             return r"$\mathcal{L}$"
         try:
-            node = checked.get(text) or parse_statements(Source("", f"minimize ({text})"))[0].value
+            node = (
+                checked.get(text)
+                or children(*parse_statements(Source("", f"minimize ({text})")))[0]
+            )
         except SvmError:
             return escape(text)
         return f"${writer.text(resolved(node))}$"
