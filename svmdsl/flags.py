@@ -132,6 +132,13 @@ def pairs(given: Sequence[str], flag: str, example: str) -> dict[str, str]:
     return found
 
 
+def assignments(given: Sequence[str], flag: str) -> dict[str, str]:
+    """Read texts such as `w=[1,2],b=3`, in which a value may itself hold commas."""
+    before_name = r"[,;\s]+(?=[^\W\d][\w']*\s*(?:\[[^\]=]*\]\s*)?=)"
+    parts = [part for text in given for part in re.split(before_name, text.strip())]
+    return pairs(parts, flag, "w=[1/2,1/2],b=-2")
+
+
 class Sources(NamedTuple):
     """The files that `--data` or `--test` names, as FILE or as NAME=FILE."""
 

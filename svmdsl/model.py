@@ -204,6 +204,8 @@ class Model(Specification):
         seed: int = 0,
         starts: int = 1,
         groups: Any = None,
+        rows: bool = False,
+        fix: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Result:
         """Solve, and check the answer. `test` is further data to score the fit on, and `metrics`
@@ -211,11 +213,15 @@ class Model(Specification):
         classes by each pair ("ovo") or each against the rest ("ovr"). With `probability`, it learns
         probabilities on folds that `seed` shuffles, and that part no `groups`: a column, or a
         value for each row. A model that is not convex is solved from so many `starts`, of which all
-        but the first are drawn by `seed`. The time limit is for all of that together."""
+        but the first are drawn by `seed`. The time limit is for all of that together.
+
+        With `rows`, reports show `result.rows`. `fix` holds variables at the values given, as in
+        `{"w": [1, "1/2"], "b": -2}`, and `result.fixed` compares that with the optimum."""
         metrics = listed_metrics(metrics)
         how = FitOptions(
             time_limit, solver_options, verbose, metrics, multiclass, probability, seed, starts
         )
+        how = replace(how, rows=rows, fix=fix)
         dataset, groups = self._grouped(data, groups, options)
         if test is not None and not isinstance(test, Dataset):
             test = copied(dataset.schema.transform(test))

@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from svmdsl.errors import SvmError
-from svmdsl.flags import Flag, names, pairs, settings, sources
+from svmdsl.flags import Flag, assignments, names, pairs, settings, sources
 from svmdsl.wording import suggest
 
 ColumnRef = str | int
@@ -122,6 +122,10 @@ SOLVING = {
     "groups": Flag("--groups", "COLUMN", "Keep rows that share this column's value in one fold."),
     "seed": Flag("--seed", "N", "The seed for folds and random starts. The default is 0.", int),
     "starts": Flag("--starts", "N", "Solve a model that is not convex from N starts.", int),
+    "rows": Flag("--rows", None, "Show each row's decision, loss, multiplier and case."),
+    "fix": Flag(
+        "--fix", "NAME=VALUE,...", "Hold variables, as in w=[1/2,1/2],b=-2.", read=assignments
+    ),
     "test": Flag(
         "--test", "FILE", "Further data to score the fit on. NAME=FILE adds an array.", read=sources
     ),

@@ -54,7 +54,7 @@ def solve(model: str, kernel: str | None = None, json: bool = False, **given: An
     written = outputs.write((save, result.save), (plot, result.plot))
     if not written:
         return exits.BAD_INPUT
-    if result.cannot_predict or result.status == "unsolved":
+    if (result.cannot_predict and not result.fixed) or result.status == "unsolved":
         return exits.UNSOLVED
     return 0 if result.solved else exits.NO_SOLUTION
 

@@ -1,7 +1,8 @@
-"""A parameter's value as a user gives it: a number, or text such as 0.5 or 2^-5."""
+"""A parameter's value as a user gives it: a number, or text such as 0.5, 1/3 or 2^-5."""
 
 import math
 import re
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from svmdsl.errors import SvmError
@@ -9,6 +10,19 @@ from svmdsl.wording import advice
 
 _DECIMAL = r"(?:\d+(?:\.\d+)?|\.\d+)"
 _POWER = re.compile(rf"([+-]?)({_DECIMAL})(?:\^|\*\*)(?:([+-]?{_DECIMAL})|\(([+-]?{_DECIMAL})\))")
+_RATIO = re.compile(rf"([+-]?{_DECIMAL})/([+-]?{_DECIMAL})")
+
+
+class Ratio(float):
+    """A number that was given as a fraction, and remembers that fraction."""
+
+    exact: Fraction
+
+    @staticmethod
+    def of(exact: Fraction) -> "Ratio":
+        ratio = Ratio(exact)
+        ratio.exact = exact
+        return ratio
 
 
 class Power(NamedTuple):
@@ -37,8 +51,12 @@ def as_number(name: str, given: Any) -> float:
     """Return the number that was given for the parameter `name`, or raise an error if it is
     none."""
     try:
+        if isinstance(given, str) and (parts := _RATIO.fullmatch("".join(given.split()))):
+            return Ratio.of(Fraction(parts[1]) / Fraction(parts[2]))
+        if isinstance(given, Fraction | Ratio):
+            return Ratio.of(given.exact if isinstance(given, Ratio) else given)
         number = power.value if (power := as_power(given)) else float(given)
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError, ZeroDivisionError):
         number = math.nan
     if not math.isnan(number):
         return number

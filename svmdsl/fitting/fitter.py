@@ -3,18 +3,23 @@
 from collections.abc import Hashable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import comb
 from numbers import Integral
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
+from svmdsl.data.labels import choosing_two
 from svmdsl.errors import SvmError
 from svmdsl.fitting import local
+from svmdsl.fitting.fixed import solve_held
 from svmdsl.fitting.folds import probability_folds
+from svmdsl.fitting.held_values import held_values
 from svmdsl.fitting.pairs import solve_in_parts
 from svmdsl.fitting.probabilities import check_probabilities, with_probabilities
+from svmdsl.fitting.rows import rows_of
 from svmdsl.fitting.specification import Specification
 from svmdsl.fitting.stage import NO_TIME, Stage
 from svmdsl.options import check_seed
@@ -24,6 +29,7 @@ from svmdsl.results import Result
 from svmdsl.results.findings import Findings
 from svmdsl.results.named_metrics import needs_probabilities
 from svmdsl.results.solution import Solution, entries
+from svmdsl.wording import joined
 
 Place: TypeAlias = tuple[Hashable, ...]
 """Which solve of a fit: any fold of its probabilities, any pair of classes, and the stage."""
@@ -63,11 +69,15 @@ class FitOptions:
     starts: int = 1
     fits: float = 1
     """About how many fits the whole job makes, which is not for the user to say."""
+    rows: bool = False
+    fix: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.time_limit is not None and not self.time_limit > 0:
             raise SvmError(f"the time limit must be above 0 seconds, and it is {self.time_limit}")
         check_seed(self.seed)
+        if not isinstance(self.fix, Mapping | None):
+            raise SvmError("fix maps variables to values", help='write fix={"w": [1, 1], "b": -2}')
         if not (isinstance(self.starts, Integral) and 1 <= self.starts <= MOST_STARTS):
             wanted = f"a whole number from 1 to {MOST_STARTS:,}"
             raise SvmError(f"--starts is {wanted}, and it is {self.starts!r}")
@@ -99,6 +109,9 @@ class Fitter:
         """Fit the model. The result's parts are worked out when they are read. `groups` has a
         number for each row, and the folds for probabilities keep each group's rows together."""
         model, options, metrics = self.model, self.options, self.options.metrics
+        if options.fix:
+            result = self._fit_held(data, test, options.fix)
+            return result.with_parts(model_warnings=model.warnings_on(data))
         if data.schema.is_split and options.multiclass == "ovo":
             model.check_for_pairs(data, self.params)
             self.options = replace(options, fits=options.fits * comb(len(data.schema.classes), 2))
@@ -137,9 +150,53 @@ class Fitter:
 
         model = self.model
         if data.schema.is_split:
-            return solve_in_parts(fit_part, data, test, self.options.multiclass, metrics)
+            result = solve_in_parts(fit_part, data, test, self.options.multiclass, metrics)
+            return self._with_rows(result, None)
         solutions = self.solve_stages(data, len(model.program.stages), place)
-        return Findings(solutions, test, model.name, model.kernel, metrics, model.doubts).result()
+        findings = Findings(solutions, test, model.name, model.kernel, metrics, model.doubts)
+        return self._with_rows(
+            findings.result(), None if model.program.stages[1:] else solutions[0]
+        )
+
+    def _with_rows(self, result: Result, solution: Solution | None) -> Result:
+        """Give the result its table of rows, which is worked out if it is read."""
+
+        def refit() -> Solution:
+            return Fitter(model, params, "auto", many=True).solve_stages(result.data, 1)[0]
+
+        model, params = self.model, self.params
+        rows = partial(rows_of, result, solution, refit if model.risk_forms[0].form else None)
+        lazy = partial(solution.read, rows) if solution else rows
+        return result.with_parts(rows=lazy, shows_rows=self.options.rows)
+
+    def _fit_held(self, data: Dataset, test: Dataset | None, fix: Mapping[str, Any]) -> Result:
+        """Fit the model with some variables held, and compare that with its optimum."""
+        model, options = self.model, self.options
+        if data.schema.is_split:
+            message = f"--fix is for one problem, and {data.name} has one for each pair of classes"
+            raise SvmError(message, help=choosing_two(data.schema.classes))
+        if model.program.stages[1:]:
+            raise SvmError(f"--fix is for one problem, and {model.name} has several")
+        if options.probability or needs_probabilities(options.metrics, model.scores):
+            raise SvmError("probabilities are learnt by further fits, so --fix cannot have them")
+        inputs = model.bind(data, self.params)
+        held = held_values(fix, inputs)
+        free = replace(self, many=True)._solve(inputs, data, (0,))
+        settings = Settings(options.time_limit, options.solver_options or {}, options.verbose)
+        stage = Stage(model.risk_forms[0], inputs, data, self.solver, settings)
+        solution, fixed = free.read(partial(solve_held, stage, held, free))
+        self.held += solution.size
+        findings = Findings([solution], test, model.name, model.kernel, options.metrics, ())
+        result = findings.result().with_parts(fixed=fixed)
+        if fixed.gap != 0 and solution.objective is not None:
+            reason = f"this is the best point with {joined(held)} fixed, not the model's optimum"
+            result = result.with_parts(reason=reason)
+        if conflict := fixed.conflict:
+            reason = f"the values given for {joined(held)} break {joined(conflict)}"
+            result = result.with_parts(
+                status="infeasible", reason=reason, conflict=conflict, objective=None
+            )
+        return self._with_rows(result, solution)
 
     def _fit_fold(self, data: Dataset, number: int) -> Result:
         """Fit a fold of the probabilities. Its solutions are soon dropped, so are not `held`."""

@@ -55,6 +55,8 @@ def _of_row(row: Run, study: Study, alone: bool) -> Record:
         **{name: getattr(result, name) or None for name in ("variables", "norms", "duals")},
         "pairs": result.pairs and [parts_of(each, *_OF_PAIR) for each in result.pairs],
         "fit": result.fit and _of_fit(result.fit, row.cv),
+        "rows": (list(result.rows) or None) if result.shows_rows else None,
+        "fixed": result.fixed,
         "cv": row.cv and parts_of(row.cv, *_OF_FOLDS),
         "seconds": dict.fromkeys(("compile", "solve", "certify")) | dict(result.seconds),
         **({} if alone else _relations(row, study)),

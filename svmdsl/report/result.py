@@ -13,7 +13,7 @@ from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.options import SCALES
 from svmdsl.problem import Array
-from svmdsl.report import scores, text
+from svmdsl.report import homework, scores, text
 from svmdsl.report.arrays import NEGLIGIBLE, Labels, Part, by_feature, shown
 from svmdsl.report.scores import CLASSES, by_pairs, scheme
 from svmdsl.report.text import LOCAL, number, percent
@@ -47,6 +47,7 @@ def parts(result: Result) -> list[Part]:
         scores.confusion(fit.test, classes, "test row"),
         weights,
         *_values(result, _in_weights(result, fit) if weights else set()),
+        *homework.asked_for(result),
     ]
     return [part for part in found if part]
 
@@ -110,7 +111,7 @@ def _outcome(result: Result) -> Entries:
         yield "", LOCAL
     if result.reason:
         yield "reason", result.reason
-    if result.status in ("infeasible", "unbounded"):
+    if result.status in ("infeasible", "unbounded") and not result.fixed:
         yield "proof", _proof(result)
     yield "solver", f"{result.solver}, {text.duration(sum(result.seconds.values()))}"
     if result.objective is not None:
@@ -130,6 +131,9 @@ def _outcome(result: Result) -> Entries:
         yield "" if k else "stages", f"{k + 1}. {stage.status}{value} ({stage.solver})"
     if result.status == "unsolved" and not result.pairs:
         yield from _shortfall(result)
+    if result.fixed:
+        yield from homework.fixed_entries(result, result.fixed)
+        return
     noun = "at" if result.data.features is None else "at rows"
     for k, (name, rows) in enumerate((result.conflict or {}).items()):
         yield "" if k else "conflict", f"{name} {noun} {listing(rows, 2 * BRIEF)}" if rows else name

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from svmdsl.files import FilePath
-from svmdsl.report import booktabs, findings, remarks, tables, text
+from svmdsl.report import booktabs, findings, homework, remarks, tables, text
 from svmdsl.report.columns import columns
 from svmdsl.report.spreadsheet import csv_text
 from svmdsl.results import Result
@@ -38,6 +38,7 @@ def table(study: Study, width: int) -> str:
         *(f"{text.wrapped(each.caption, width)}\n{each.grid(width)}" for each in summaries),
         *(each.grid(width) for each in others if each),
         text.sentences(findings.of_study(study), width),
+        *(homework.of_run(run.name, run.result, width) for run in study.runs),
     )
 
 

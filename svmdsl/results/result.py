@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from svmdsl import views
 from svmdsl.data import Dataset
@@ -15,16 +15,20 @@ from svmdsl.language.tree import Task
 from svmdsl.problem import Array, Status
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
+from svmdsl.results.fixed import Fixed
 from svmdsl.results.lazy import Lazy
 from svmdsl.results.predictor import Predictor
 from svmdsl.results.request import task_on
+from svmdsl.results.rows import Rows
 from svmdsl.results.solution import Outcome
 from svmdsl.results.validation import Validation
-from svmdsl.wording import suggest, titled
+from svmdsl.wording import joined, suggest, titled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
+
+_NOT_KEPT = Rows(note="This result did not keep its table of rows: solve with rows=True.")
 
 
 @dataclass(frozen=True)
@@ -80,10 +84,26 @@ class Result(Outcome):
     pairs: tuple[Result, ...] | None = None
     """For a two-class model on more classes: the result for each pair of them, or for each against
     the rest, up to one that is unsolved. These have the variables."""
+    rows: Lazy[Rows] = Lazy(Rows(note="There is no table of rows, since there is no fit."))
+    """Each training row's decision, loss, multiplier and case."""
+    shows_rows: bool = False
+    """Whether the rows were asked for, so that reports show them and `settled` keeps them."""
+    fixed: Fixed | None = None
+    """With `fix`: what was held, and how that stands to the model's optimum."""
+
+    def settled(self) -> Self:
+        if not self.shows_rows and callable(vars(self)["rows"]):
+            vars(self)["rows"] = _NOT_KEPT
+        return super().settled()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle a settled copy, so that this result can still work its rows out."""
+        return vars(self.with_parts().settled())
 
     @property
     def title(self) -> str:
-        return titled(self.model, self.kernel)
+        held = f" ({joined(self.fixed.values)} fixed)" if self.fixed else ""
+        return titled(self.model, self.kernel) + held
 
     @property
     def task(self) -> Task | None:

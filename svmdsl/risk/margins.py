@@ -52,6 +52,8 @@ class Margin:
     is_square: bool = False
     accuracy: float = 0.0
     """A bound on the error in the scores, judged by those that the multipliers put on the kink."""
+    multipliers: Array | None = None
+    """The objective's slope in each score, if that is known."""
 
     @staticmethod
     def of(
@@ -90,7 +92,10 @@ class Margin:
     def at(self, places: Array, rows: Sequence[Array]) -> Margin:
         """Return the margin of the scores at these places, which belong to these rows."""
         supports = None if self.supports is None else self.supports[places]
-        return replace(self, scores=self.scores[places], supports=supports, rows=rows)
+        u = None if self.multipliers is None else self.multipliers[places]
+        return replace(
+            self, scores=self.scores[places], supports=supports, rows=rows, multipliers=u
+        )
 
 
 def support(margins: Sequence[Margin]) -> Array | None:

@@ -52,5 +52,5 @@ def _expanded(name: str, given: Any) -> Iterable[float]:
 
 def _spaced(first: float, last: float, size: int) -> Iterable[float]:
     """Space numbers evenly, with both ends. It works in decimals, so 0.1..0.5:5 has 0.3 itself."""
-    start, end = Fraction(repr(first)), Fraction(repr(last))
+    start, end = (getattr(each, "exact", None) or Fraction(repr(each)) for each in (first, last))
     return (float(start + (end - start) * k / (size - 1)) for k in range(size))

@@ -56,6 +56,8 @@ def compare(
     cluster: Any = None,
     solver_options: Mapping[str, str | float | bool] | None = None,
     verbose: bool = False,
+    rows: bool = False,
+    fix: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Comparison:
     """Solve each model, with each value of the parameters that it declares, on each solver.
@@ -70,6 +72,9 @@ def compare(
     those of `Model.solve`, and `time_limit` is for each solve.
     """
     _check_workers(jobs, cluster)
+    if fix and (cv or tune or best or match):
+        message = "--fix holds the fit, so there is nothing to cross-validate, tune or match"
+        raise SvmError(message, help="leave out --fix, or --cv, --tune, --best and --match")
     metrics = listed_metrics(metrics)
     has_inner_folds = tune or probability or needs_probabilities(metrics)
     method = cross_validation(cv, seed, repeats, groups if cv or not has_inner_folds else None)
@@ -95,6 +100,7 @@ def compare(
     fitting = FitOptions(
         time_limit, solver_options, verbose, metrics, multiclass, at_once, seed, starts, solves
     )
+    fitting = replace(fitting, rows=rows, fix=fix)
     jobs = workers.processes(jobs, runs * (1 + folds))
     requests, reading = [model.request for model in loaded], data_options(options)
     with workers.starting(jobs):

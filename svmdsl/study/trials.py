@@ -20,6 +20,9 @@ from svmdsl.wording import short_numbers
 Sweep = Mapping[str, Sequence[float]]
 """The values to try for each of some parameters."""
 
+_OF_A_FOLD = {"probability": False, "rows": False}
+"""The options that only the fit to all the rows has."""
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -72,7 +75,7 @@ class Trial:
 
     def validate(self, part: Splits, starts: Starts) -> Fold:
         """Fit a fold, and score its test rows. It learns probabilities only for a metric."""
-        result = replace(self, many=True).with_options(probability=False).solve(part, starts)
+        result = replace(self, many=True).with_options(**_OF_A_FOLD).solve(part, starts)
         chosen = {name: result.params[name] for name in sorted(self.tuned)} or None
         if not result.solved:
             return Fold(result.status, reason=result.reason, params=chosen)

@@ -312,6 +312,8 @@ class PrimalInstance(Instance):
             z, own = cost.scores(image), None if u is None else part.multipliers(u, image, 1.0)
             near = tolerance(self.risk, cost, x, image, z)
             margin = Margin.of(cost, z, own, near, part.weights > 0, has_slope, part.is_in_limit)
+            if not part.is_in_limit and (not has_slope or getattr(part.form, "tilt", None)):
+                margin = replace(margin, multipliers=own)
             places = (each for _, _, each in part.split(np.arange(len(z))))
             found += [margin.at(at, each) for at, each in zip(places, rows, strict=False) if each]
         # A square has a slope at every row. It makes them all support rows only in a model that

@@ -1,0 +1,167 @@
+"""Holding some of a model's variables at given values, and choosing the best values of the rest."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmdsl import solving
+from svmdsl.compiler import Inputs, compile_problem
+from svmdsl.data import Dataset
+from svmdsl.errors import SvmError
+from svmdsl.fitting.compiled import named_variables
+from svmdsl.fitting.stage import Stage
+from svmdsl.language import tree
+from svmdsl.problem import Array, Expression, Problem, Variables
+from svmdsl.problem.operators import Dense
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+from svmdsl.results.fixed import Broken, Fixed
+from svmdsl.results.solution import Solution, Values, plain
+from svmdsl.risk.margins import Margin
+from svmdsl.risk.reading.cells import NotRisk
+from svmdsl.risk.reading.form import PrimalInstance
+from svmdsl.risk.reading.instance import Optimum
+from svmdsl.risk.solving import METHODS
+from svmdsl.wording import joined
+
+MET = 1e-7
+"""A constraint that is missed by no more than this, beside rounding, is met."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HeldSolution(Solution):
+    """The best point with some variables held. It has no duals, since it is not an optimum."""
+
+    stage: Stage
+    point: Mapping[str, Any]
+
+    @cached_property
+    def values(self) -> Values:
+        return Values(self.inputs, self.point)
+
+    @cached_property
+    def margins(self) -> Sequence[Margin]:
+        prepared, size = self.stage.prepared, np.float64(self.objective or 1)
+        if prepared is None or prepared.instance.is_dual or self.objective is None:
+            return ()
+        if size < 0 and self.stage.form.divided:
+            return ()
+        return prepared.solver.margins(prepared.model.point(self.point, {}, size).x)
+
+    def warnings(self) -> list[str]:
+        return []
+
+
+def solve_held(
+    stage: Stage, held: Mapping[str, Array], free: Solution
+) -> tuple[HeldSolution, Fixed]:
+    """Find the best point that has the held values, and compare it with the solution `free`.
+
+    If the constraints cannot be met, the point is one that misses them by the least in all. The
+    solution is then `feasible` none the less, so that its decision is worked out.
+    """
+    started, solver, broken = time.perf_counter(), free.solver, tuple[Broken, ...]()
+    whole = {name: plain(value) for name, value in held.items() if not np.isnan(value).any()}
+    point, is_met = _with_slacks(stage, whole) if len(whole) == len(held) else None, False
+    if point is None:
+        found, solver, is_met = _best_of_rest(stage, held, whole)
+        point = {**found, **whole}
+    problem = compile_problem(_given(stage.inputs, point))
+    if not is_met:
+        broken = tuple(_broken(problem, stage.data))
+    objective = problem.reported(problem.cost({}))[0] + 0.0 if problem.objective else None
+    optimum, gap, is_best = free.objective if free.solved else None, None, False
+    if objective is not None and optimum is not None and not broken:
+        gap = (objective - optimum) * (-1 if problem.maximize else 1)
+        is_best = free.status == "optimal" and gap <= RELATIVE * abs(optimum) + ROUNDING
+        gap = 0.0 if is_best else gap
+    solution = HeldSolution(
+        **stage.about,
+        status="optimal" if is_best else "feasible",
+        solver=solver,
+        seconds={**free.seconds, "solve": free.seconds["solve"] + time.perf_counter() - started},
+        objective=objective,
+        violation=max((each.by for each in broken), default=0.0),
+        has_point=True,
+        stage=stage,
+        point={var.name: point[var.name] for var in stage.inputs.program.all(tree.Var)},
+    )
+    values = {name: plain(value) for name, value in held.items()}
+    return solution, Fixed(values, free.status, optimum, gap, broken)
+
+
+def _given(inputs: Inputs, values: Mapping[str, Any]) -> Inputs:
+    """Return the inputs with these variables known, as if an earlier problem had found them."""
+    program = inputs.program
+    kept = (e for e in program.statements if not (isinstance(e, tree.Var) and e.name in values))
+    return replace(inputs, program=replace(program, statements=tuple(kept)), solved=values)
+
+
+def _with_slacks(stage: Stage, held: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """Return all the variables, if the only ones left are slacks that need no solver."""
+    form, instance = stage.form, stage.prepared and stage.prepared.instance
+    if held.keys() == {var.name for var in stage.inputs.program.all(tree.Var)}:
+        return held
+    if isinstance(instance, PrimalInstance) and not (form.divided or form.squared):
+        with suppress(NotRisk):
+            if held.keys() == instance.form.variables.keys():
+                return dict(instance.variables(Optimum(instance.point(held, {}).x, None, 0, 0)))
+    return None
+
+
+def _best_of_rest(
+    stage: Stage, held: Mapping[str, Array], whole: Mapping[str, Any]
+) -> tuple[dict[str, Any], str, bool]:
+    """Solve for the entries that are not held. Return the variables, the solver, and whether the
+    constraints are met."""
+    problem = compile_problem(_given(stage.inputs, whole))
+    blocks = dict(problem.variables)
+    for name in held.keys() - whole.keys():
+        block, value = blocks[name], held[name].ravel()
+        lower, upper = np.fmax(block.lower, value), np.fmin(block.upper, value)
+        blocks[name] = replace(block, lower=lower, upper=upper)
+    problem, solver, settings = replace(problem, variables=blocks), stage.solver, stage.settings
+    if solver.lower() in METHODS:
+        solver, settings = "auto", replace(settings, options={})
+    outcome = solving.solve(problem, solver, settings)
+    if not (is_met := outcome.answer.status != "infeasible"):
+        outcome = solving.solve(_elastic(problem), solver, settings)
+    answer = outcome.answer
+    if answer.status not in ("optimal", "feasible") or answer.x is None:
+        message = f"with {joined(held)} fixed, the other variables have no best value"
+        raise SvmError(message, help=answer.reason or f"that problem is {answer.status}")
+    return named_variables(answer.x, problem), outcome.solver, is_met
+
+
+def _elastic(problem: Problem) -> Problem:
+    """Return the problem of missing the user's constraints by the least in all."""
+    rows, total = dict(problem.rows), Expression(np.zeros(1))
+    for name, block in problem.rows.items():
+        signs = () if block.constraint is None else (1, -1) if block.relation == "==" else (1,)
+        for sign in signs:
+            miss = Variables.added(problem.fresh(f"{name}_miss"), block.size, 0.0)
+            problem = problem.including(miss)
+            block = replace(block, body=block.body + miss.expression.scaled(sign))
+            total += miss.expression.mapped_by(Dense.row(np.ones(block.size)))
+        rows[name] = replace(block, relation=">=") if block.relation == ">" else block
+    return replace(problem, rows=rows, objective=total, maximize=False, outer=())
+
+
+def _broken(problem: Problem, data: Dataset) -> Iterator[Broken]:
+    """Yield each row that does not hold, of a problem that has no unknowns left."""
+    for rows in problem.rows.values():
+        value = rows.body.value({})
+        misses = np.abs(value) if rows.relation == "==" else -value
+        limit = MET + ROUNDING * np.abs(value).max(initial=0)
+        places = np.flatnonzero(misses >= 0 if rows.relation == ">" else misses > limit)
+        along, indices = rows.grid.along(data.row_axis), rows.grid.indices()
+        for k in places:
+            row = None if along is None else int(data.numbered(along[k]))
+            index, by = tuple(indices[k].tolist()), float(misses[k]) + 0.0
+            yield Broken(rows.constraint or rows.name, row, index, by)
