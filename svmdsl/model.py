@@ -204,6 +204,7 @@ class Model(Specification):
         seed: int = 0,
         starts: int = 1,
         groups: Any = None,
+        exact: bool = False,
         rows: bool = False,
         fix: Mapping[str, Any] | None = None,
         **options: Any,
@@ -215,13 +216,14 @@ class Model(Specification):
         value for each row. A model that is not convex is solved from so many `starts`, of which all
         but the first are drawn by `seed`. The time limit is for all of that together.
 
-        With `rows`, reports show `result.rows`. `fix` holds variables at the values given, as in
-        `{"w": [1, "1/2"], "b": -2}`, and `result.fixed` compares that with the optimum."""
+        With `exact`, `result.exact` has the optimum in fractions. With `rows`, reports show
+        `result.rows`. `fix` holds variables at the values given, as in `{"w": [1, "1/2"]}`, and
+        `result.fixed` compares that with the optimum."""
         metrics = listed_metrics(metrics)
         how = FitOptions(
             time_limit, solver_options, verbose, metrics, multiclass, probability, seed, starts
         )
-        how = replace(how, rows=rows, fix=fix)
+        how = replace(how, exact=exact, rows=rows, fix=fix)
         dataset, groups = self._grouped(data, groups, options)
         if test is not None and not isinstance(test, Dataset):
             test = copied(dataset.schema.transform(test))

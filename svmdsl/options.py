@@ -122,6 +122,7 @@ SOLVING = {
     "groups": Flag("--groups", "COLUMN", "Keep rows that share this column's value in one fold."),
     "seed": Flag("--seed", "N", "The seed for folds and random starts. The default is 0.", int),
     "starts": Flag("--starts", "N", "Solve a model that is not convex from N starts.", int),
+    "exact": Flag("--exact", None, "Prove a small LP's or QP's optimum in fractions."),
     "rows": Flag("--rows", None, "Show each row's decision, loss, multiplier and case."),
     "fix": Flag(
         "--fix", "NAME=VALUE,...", "Hold variables, as in w=[1/2,1/2],b=-2.", read=assignments

@@ -14,7 +14,7 @@ _RATIO = re.compile(rf"([+-]?{_DECIMAL})/([+-]?{_DECIMAL})")
 
 
 class Ratio(float):
-    """A number that was given as a fraction, and remembers that fraction."""
+    """A number that was given as a fraction or a whole power, and remembers its exact value."""
 
     exact: Fraction
 
@@ -36,7 +36,10 @@ class Power(NamedTuple):
     def value(self) -> float:
         """The number, or NaN if a float cannot hold it."""
         try:
-            return self.sign * math.pow(self.base, self.exponent) or math.nan
+            value = self.sign * math.pow(self.base, self.exponent) or math.nan
+            if math.isfinite(value) and self.exponent.is_integer() and abs(self.exponent) <= 100:
+                return Ratio.of(int(self.sign) * Fraction(repr(self.base)) ** int(self.exponent))
+            return value
         except (OverflowError, ValueError):
             return math.nan
 

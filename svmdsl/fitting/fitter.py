@@ -69,6 +69,7 @@ class FitOptions:
     starts: int = 1
     fits: float = 1
     """About how many fits the whole job makes, which is not for the user to say."""
+    exact: bool = False
     rows: bool = False
     fix: Mapping[str, Any] | None = None
 
@@ -102,6 +103,10 @@ class Fitter:
     """The end of the time limit. It is set after the first solve, so as to leave out loading."""
     held: int = 0
     """The size of the solutions so far."""
+
+    def __post_init__(self) -> None:
+        self.given = self.params
+        """The parameters that the user set, without any defaults that `fit` adds to them."""
 
     def fit(
         self, data: Dataset, test: Dataset | None = None, groups: Array | None = None
@@ -151,15 +156,15 @@ class Fitter:
         model = self.model
         if data.schema.is_split:
             result = solve_in_parts(fit_part, data, test, self.options.multiclass, metrics)
-            return self._with_rows(result, None)
+            return self._with_rows(result, None, place)
         solutions = self.solve_stages(data, len(model.program.stages), place)
         findings = Findings(solutions, test, model.name, model.kernel, metrics, model.doubts)
-        return self._with_rows(
-            findings.result(), None if model.program.stages[1:] else solutions[0]
-        )
+        only = None if model.program.stages[1:] else solutions[0]
+        return self._with_rows(findings.result(), only, place)
 
-    def _with_rows(self, result: Result, solution: Solution | None) -> Result:
-        """Give the result its table of rows, which is worked out if it is read."""
+    def _with_rows(self, result: Result, solution: Solution | None, place: Place = ()) -> Result:
+        """Give the result its table of rows, which is worked out if it is read. Give it any
+        fractions that were asked for too, unless it is that of a fold or a pair."""
 
         def refit() -> Solution:
             return Fitter(model, params, "auto", many=True).solve_stages(result.data, 1)[0]
@@ -167,7 +172,13 @@ class Fitter:
         model, params = self.model, self.params
         rows = partial(rows_of, result, solution, refit if model.risk_forms[0].form else None)
         lazy = partial(solution.read, rows) if solution else rows
-        return result.with_parts(rows=lazy, shows_rows=self.options.rows)
+        result = result.with_parts(rows=lazy, shows_rows=self.options.rows)
+        if not self.options.exact or place:
+            return result
+        from svmdsl.fitting.exact import exact_of
+
+        prove = partial(exact_of, result, solution, self.given, self.options.time_limit)
+        return result.with_parts(exact=solution.read(prove) if solution else prove())
 
     def _fit_held(self, data: Dataset, test: Dataset | None, fix: Mapping[str, Any]) -> Result:
         """Fit the model with some variables held, and compare that with its optimum."""

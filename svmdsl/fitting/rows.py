@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from svmdsl.errors import SvmError
-from svmdsl.language import Program
+from svmdsl.language import Program, tree, unparse
 from svmdsl.language.uses import decision_uses
 from svmdsl.normal import divided_by_margin, expanded, terms, trees
 from svmdsl.normal.terms import Sum, Term
+from svmdsl.normal.trees import Ix
 from svmdsl.problem import Array
 from svmdsl.problem.operators import as_dense
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
@@ -37,8 +38,11 @@ class RowTerms:
 
     def __init__(self, program: Program) -> None:
         self.problem, self.axis = expanded(program), program.row_axis
-        self.index, self.needed = trees.fresh(self.axis), decision_uses(program)
+        self.index, needed = trees.fresh(self.axis), decision_uses(program)
         relations, variables = self.problem.relations, self.problem.variables
+        priced = (each.body for each in relations if f"dual({each.name})" in needed)
+        self.needed = needed.union(*map(terms.unknowns, priced))
+        """The variables that shape the decision, themselves or through a constraint's dual."""
         self.weights = {
             name: v.entry.shape.index(self.axis)
             for name, v in variables.items()
@@ -49,13 +53,14 @@ class RowTerms:
             each.name: (axes.index(self.axis), each.operator == "==")
             for each in relations
             if (axes := [index.axis for index in each.at]).count(self.axis) == 1
-            and any(term.unknown in self.needed and term.summed for term in self._inside(each.body))
+            and self._has_score(each.body, each.at[axes.index(self.axis)])
         }
         """The constraints on each row's decision: the place of the rows' axis, and whether the
         constraint is an equation."""
         budgets = (terms.scaled(e.body, -1) for e in relations if not e.at and e.operator != "==")
-        self.loss = next(filter(None, map(self._loss, (self.problem.objective, *budgets))), ())
-        """The loss of the row `index`."""
+        losses = filter(None, map(self._loss, (self.problem.objective, *budgets)))
+        self.loss, self.factor = next(losses, ((), "1"))
+        """The loss of the row `index`, and the text of the factor that the model gives it."""
 
     def _inside(self, value: Sum) -> list[Term]:
         """List the terms of a sum and of its pieces' arguments, each with all the sums round it."""
@@ -66,24 +71,33 @@ class RowTerms:
                 found += (replace(each, summed=each.summed + around) for each in inner)
         return found
 
-    def _loss(self, value: Sum) -> Sum:
-        """Return one row's terms of a sum, without the factors that all those terms share."""
+    def _has_score(self, value: Sum, row: Ix) -> bool:
+        """Whether a sum adds up the decision's variables, other than the row's own."""
+        inside = (term for term in self._inside(value) if not self._is_weight(term, row))
+        return any(term.unknown in self.needed and term.summed for term in inside)
+
+    def _loss(self, value: Sum) -> tuple[Sum, str] | None:
+        """Return one row's terms of a sum without the factor that they share, and that factor."""
         own = []
         for term in value:
             rows = [each for each in term.summed if each.axis == self.axis]
             if len(rows) == 1 and (rows[0] in term.primal.at or not term.unknown):
                 own.append(term.fixed(rows[0], self.index))
-        own = [term for term in own if not any(map(self._is_weight, self._inside((term,))))]
+        own = [term for term in own if not self._has_weight(term)]
         if not terms.unknowns(tuple(own)) or self.problem.unread:
-            return ()
+            return None
         known = (e for e in own[0].multiple.factors if not {*trees.indices_in(e[0])} - {self.index})
         shared = tuple(each for each in known if all(each in term.factors for term in own))
         sizes = {abs(term.scale) for term in own}
         factor = Term(min(sizes), shared) if len(sizes) == 1 else Term(factors=shared)
-        return terms.times((factor.inverse(),), tuple(own))
+        text = unparse(terms.written((factor.at({self.index.name: tree.Name("i")}),)))
+        return terms.times((factor.inverse(),), tuple(own)), text
 
-    def _is_weight(self, term: Term) -> bool:
-        return term.unknown in self.weights and self.index in term.primal.at
+    def _is_weight(self, term: Term, row: Ix) -> bool:
+        return term.unknown in self.weights and row in term.primal.at
+
+    def _has_weight(self, term: Term) -> bool:
+        return any(self._is_weight(each, self.index) for each in self._inside((term,)))
 
     def multipliers(self, variables: Mapping[str, Any], duals: Mapping[str, Any]) -> Any:
         """Return each row's multiplier from the duals of its constraints, or in a dual model from
@@ -180,7 +194,8 @@ def _losses(reading: RowTerms, solution: Solution, past: Array | None) -> tuple[
         bindings = Bindings(solution.values.known)
         with suppress(NotRisk, SvmError):
             each = KnownSum(reading.loss, reading.problem.pieces).each
-            note = "The loss is what the model charges the row, before a factor such as C."
+            divided = f", divided by {reading.factor}" * (reading.factor != "1")
+            note = f"The loss is what the model charges the row{divided}."
             return each(bindings.cells((reading.index,))), note
     elif past is not None:
         near = RELATIVE * np.median(abs(past))

@@ -1,6 +1,7 @@
 """The paragraphs that `--fix`, `--exact` and `--rows` add to a report."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from svmdsl.options import SCALES
 from svmdsl.report.arrays import Part
@@ -42,7 +43,17 @@ def _place(row: int | None, index: tuple[int, ...]) -> str:
 
 
 def asked_for(result: Result) -> Iterator[Part]:
-    """Yield the table of rows, if it was asked for."""
+    """Yield the fractions and the table of rows, if they were asked for."""
+    if (exact := result.exact) and not exact.reason:
+        figures = {
+            "objective": exact.objective,
+            "margin": exact.margin,
+            "1/‖w‖": exact.inverse_norm,
+        }
+        named = [*figures.items(), *exact.variables.items()]
+        named += ((f"dual({name})", value) for name, value in exact.duals.items())
+        entries = [(name, _fractions(value)) for name, value in named if value is not None]
+        yield Part("exact, as proved by the optimality conditions in fractions", entries)
     if result.shows_rows:
         heading, cells, note = row_table(result)
         if cells:
@@ -50,6 +61,13 @@ def asked_for(result: Result) -> Iterator[Part]:
             first, *lines = ([*line[:-1], line[-1].ljust(room)] for line in (heading, *cells))
             yield Part("rows", rows=lines, heading=["  " + first[0], *first[1:]])
         yield Part(entries=[("note" if cells else "rows", note)])
+
+
+def _fractions(value: Any) -> str:
+    """Write a number, a vector's entries, or each row of a matrix in brackets."""
+    if not isinstance(value, list):
+        return str(value)
+    return ", ".join(f"[{_fractions(e)}]" if isinstance(e, list) else str(e) for e in value)
 
 
 def of_run(name: str, result: Result, width: int) -> str:

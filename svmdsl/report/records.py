@@ -10,6 +10,7 @@ from svmdsl.data.reading import IN_MEMORY
 from svmdsl.fitting.plans import Explanation
 from svmdsl.report.plain import parts_of, plain
 from svmdsl.results import Fit, Result, Validation
+from svmdsl.results.exact import as_text
 from svmdsl.study import Run, Study
 from svmdsl.study.ranks import Ranking
 
@@ -55,6 +56,7 @@ def _of_row(row: Run, study: Study, alone: bool) -> Record:
         **{name: getattr(result, name) or None for name in ("variables", "norms", "duals")},
         "pairs": result.pairs and [parts_of(each, *_OF_PAIR) for each in result.pairs],
         "fit": result.fit and _of_fit(result.fit, row.cv),
+        "exact": _of_exact(result),
         "rows": (list(result.rows) or None) if result.shows_rows else None,
         "fixed": result.fixed,
         "cv": row.cv and parts_of(row.cv, *_OF_FOLDS),
@@ -63,6 +65,14 @@ def _of_row(row: Run, study: Study, alone: bool) -> Record:
         **parts_of(row, "fit_seconds", "predict_seconds"),
         "reason": result.reason,
     }
+
+
+def _of_exact(result: Result) -> Record | None:
+    """Give the fractions as text, with those of the rows if they were asked for."""
+    if not (result.exact and (found := result.exact.text)):
+        return None
+    rows = [as_text(vars(row)) for row in result.exact.rows]
+    return found | {"rows": rows or None} if result.shows_rows else found
 
 
 def _of_data(data: Dataset, notes: Sequence[str]) -> Record:

@@ -21,14 +21,26 @@ class RowTable(NamedTuple):
 
 
 def row_table(result: Result) -> RowTable:
-    """Tabulate the training rows."""
+    """Tabulate the training rows, in fractions where the result has them."""
     rows = result.rows
     columns = [_column([getattr(row, name) for row in rows]) for name in _FIGURES]
+    if exact := result.exact and result.exact.rows:
+        columns = [
+            [_fraction(getattr(row, name), cell) for row, cell in zip(exact, column, strict=True)]
+            for name, column in zip(_FIGURES, columns, strict=True)
+        ]
     cells = [
         [str(row.row), NOTHING if row.label is None else spelling(row.label), *figures, row.case]
         for row, *figures in zip(rows, *columns, strict=True)
     ]
     return RowTable(HEADING, cells, rows.note)
+
+
+def _fraction(value: Any, rounded: str) -> str:
+    """Write an exact figure, or mark the rounded one that stands in for it."""
+    if value is None:
+        return rounded if rounded == NOTHING else f"≈{rounded}"
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _column(values: list[Any]) -> list[str]:

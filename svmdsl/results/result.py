@@ -14,6 +14,7 @@ from svmdsl.language import Program
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array, Status
 from svmdsl.results.conflict import Overlap
+from svmdsl.results.exact import Exact
 from svmdsl.results.fit import Fit
 from svmdsl.results.fixed import Fixed
 from svmdsl.results.lazy import Lazy
@@ -88,6 +89,8 @@ class Result(Outcome):
     """Each training row's decision, loss, multiplier and case."""
     shows_rows: bool = False
     """Whether the rows were asked for, so that reports show them and `settled` keeps them."""
+    exact: Exact | None = None
+    """With `exact`: the optimum in fractions, or the reason why there are none."""
     fixed: Fixed | None = None
     """With `fix`: what was held, and how that stands to the model's optimum."""
 
@@ -130,7 +133,10 @@ class Result(Outcome):
         """All that looks wrong: in the model, in the data, and in what was found."""
         unscored = (*self.fit.unscored, *self.fit.untested) if self.fit else ()
         of_data = (*self.data.warnings, *(self.test.warnings if self.test else ()))
-        return (*self.model_warnings, *of_data, *self.let_warnings, *self.fit_warnings, *unscored)
+        of_fit = (*self.let_warnings, *self.fit_warnings, *unscored)
+        why = self.exact and self.exact.reason
+        inexact = [f"there is no answer in fractions: {why}"] if why else []
+        return (*self.model_warnings, *of_data, *of_fit, *inexact)
 
     @property
     def input_files(self) -> tuple[str, ...]:

@@ -56,6 +56,7 @@ def compare(
     cluster: Any = None,
     solver_options: Mapping[str, str | float | bool] | None = None,
     verbose: bool = False,
+    exact: bool = False,
     rows: bool = False,
     fix: Mapping[str, Any] | None = None,
     **options: Any,
@@ -100,7 +101,7 @@ def compare(
     fitting = FitOptions(
         time_limit, solver_options, verbose, metrics, multiclass, at_once, seed, starts, solves
     )
-    fitting = replace(fitting, rows=rows, fix=fix)
+    fitting = replace(fitting, exact=exact, rows=rows, fix=fix)
     jobs = workers.processes(jobs, runs * (1 + folds))
     requests, reading = [model.request for model in loaded], data_options(options)
     with workers.starting(jobs):

@@ -20,7 +20,7 @@ from svmdsl.wording import short_numbers
 Sweep = Mapping[str, Sequence[float]]
 """The values to try for each of some parameters."""
 
-_OF_A_FOLD = {"probability": False, "rows": False}
+_OF_A_FOLD = {"probability": False, "rows": False, "exact": False}
 """The options that only the fit to all the rows has."""
 
 
