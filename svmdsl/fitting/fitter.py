@@ -1,12 +1,15 @@
 """All the solves that make one result: for its stages, pairs of classes and probabilities."""
 
+import pickle
 from collections.abc import Hashable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from math import comb
 from numbers import Integral
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs
@@ -25,10 +28,11 @@ from svmdsl.fitting.stage import NO_TIME, Stage
 from svmdsl.options import check_seed
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.threads import threads_for
 from svmdsl.results import Result
 from svmdsl.results.findings import Findings
 from svmdsl.results.named_metrics import needs_probabilities
-from svmdsl.results.solution import Solution, entries
+from svmdsl.results.solution import Outcome, Solution, entries
 from svmdsl.wording import joined
 
 Place: TypeAlias = tuple[Hashable, ...]
@@ -192,10 +196,11 @@ class Fitter:
             raise SvmError("probabilities are learnt by further fits, so --fix cannot have them")
         inputs = model.bind(data, self.params)
         held = held_values(fix, inputs)
-        free = replace(self, many=True)._solve(inputs, data, (0,))
+        free = self._optimum(inputs, data)
         settings = Settings(options.time_limit, options.solver_options or {}, options.verbose)
         stage = Stage(model.risk_forms[0], inputs, data, self.solver, settings)
-        solution, fixed = free.read(partial(solve_held, stage, held, free))
+        with threads_for(entries(data)), np.errstate(all="ignore"):
+            solution, fixed = solve_held(stage, held, free)
         self.held += solution.size
         findings = Findings([solution], test, model.name, model.kernel, options.metrics, ())
         result = findings.result().with_parts(fixed=fixed)
@@ -208,6 +213,19 @@ class Fitter:
                 status="infeasible", reason=reason, conflict=conflict, objective=None
             )
         return self._with_rows(result, solution)
+
+    def _optimum(self, inputs: Inputs, data: Dataset) -> Outcome:
+        """Solve the problem with nothing held, unless the model has just solved it."""
+        last, options = self.model.last_optimum, self.options
+        how = self.solver, dict(options.solver_options or {}), options.starts, options.seed
+        key = pickle.dumps((data.arrays, inputs.params, how)) if is_copied(data) else b""
+        if found := last.get(key):
+            return found.with_parts(seconds=dict.fromkeys(found.seconds, 0.0))
+        solution = replace(self, many=True)._solve(inputs, data, (0,))
+        last.clear()
+        if key and solution.status != "unsolved":
+            last[key] = Outcome(**{e.name: getattr(solution, e.name) for e in fields(Outcome)})
+        return solution
 
     def _fit_fold(self, data: Dataset, number: int) -> Result:
         """Fit a fold of the probabilities. Its solutions are soon dropped, so are not `held`."""

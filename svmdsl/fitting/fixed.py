@@ -22,7 +22,7 @@ from svmdsl.problem import Array, Expression, Problem, Variables
 from svmdsl.problem.operators import Dense
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 from svmdsl.results.fixed import Broken, Fixed
-from svmdsl.results.solution import Solution, Values, plain
+from svmdsl.results.solution import Outcome, Solution, Values, plain
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.reading.cells import NotRisk
 from svmdsl.risk.reading.form import PrimalInstance
@@ -59,7 +59,7 @@ class HeldSolution(Solution):
 
 
 def solve_held(
-    stage: Stage, held: Mapping[str, Array], free: Solution
+    stage: Stage, held: Mapping[str, Array], free: Outcome
 ) -> tuple[HeldSolution, Fixed]:
     """Find the best point that has the held values, and compare it with the solution `free`.
 

@@ -21,6 +21,7 @@ from svmdsl.language.uses import uses
 from svmdsl.problem import Array
 from svmdsl.results.named_metrics import check_metric
 from svmdsl.results.request import request_of, task_on
+from svmdsl.results.solution import Outcome
 from svmdsl.risk.reading.model import RiskForm
 from svmdsl.wording import titled
 
@@ -107,6 +108,12 @@ class Specification:
     def risk_forms(self) -> tuple[RiskForm, ...]:
         """Each of the model's problems as a penalty plus a loss, as far as it is one."""
         return tuple(RiskForm(self.plain, stage) for stage in range(len(self.plain.stages)))
+
+    @cached_property
+    def last_optimum(self) -> dict[bytes, Outcome]:
+        """How the last solve that `fix` was compared with ended, by its pickled inputs. A line that
+        is dragged is compared with one optimum again and again."""
+        return {}
 
     def bind(self, dataset: Dataset, params: Mapping[str, float] | None = None) -> Inputs:
         """Give the model its data and parameters. Data that is solved in parts is bound as its
