@@ -251,9 +251,10 @@ class Model(Specification):
             names = dataset.schema.classes
             message = f"{dataset.name} has {len(names)} classes, which make a problem for each pair"
             raise SvmError(message, help=choosing_two(names))
+        model, dataset, params = self.weighted(dataset, params or {})
         if not depends_on_earlier(self.program, stage):
-            return replace(self.bind(dataset, params), stage=stage)
-        last = Fitter(self, params or {}, solver).solve_stages(dataset, stage)[-1]
+            return replace(model.bind(dataset, params), stage=stage)
+        last = Fitter(model, params, solver).solve_stages(dataset, stage)[-1]
         if not last.solved:
             raise SvmError(
                 f"problem {stage + 1} depends on the solution of problem {last.inputs.stage + 1}, "

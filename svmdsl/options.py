@@ -44,6 +44,9 @@ class DataOptions:
     sheet: str | int | None = None
     scale: str | None = None
     fill_missing: bool = False
+    weights: Any = None
+    """A column, an array's name, or a number for each row."""
+    class_weight: str | Mapping[Any, float] | None = None
 
     @property
     def scaling(self) -> str | None:
@@ -86,6 +89,10 @@ DATA = {
     ),
     "standardize": Flag("--standardize", None, "Give each feature mean 0 and deviation 1."),
     "scale": Flag("--scale", "minmax", "Map each feature's range on to [-1, 1]."),
+    "weights": Flag("--weights", "COLUMN", "A row with the weight k counts as k copies of it."),
+    "class_weight": Flag(
+        "--class-weight", "balanced|A=10,B=1", "Weigh the rows of each class by its name."
+    ),
     "columns": Flag(
         "--column",
         "NAME=COLUMN",

@@ -14,7 +14,7 @@ from svmdsl.data.schema import Dataset, scaled
 def prepared(raw: Dataset, held_out: Dataset) -> tuple[Dataset, Dataset]:
     """Fill and scale the training and held-out rows, by what is learnt from the training rows."""
     train = scaled(raw)
-    return train, replace(train, arrays=train.schema.scale(held_out.arrays), rows=held_out.rows)
+    return train, replace(held_out, arrays=train.schema.scale(held_out.arrays), schema=train.schema)
 
 
 def cut_out(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
@@ -35,7 +35,8 @@ def cut_out(raw: Dataset, held: np.ndarray) -> tuple[Dataset, Dataset]:
         if w.name in raw.arrays and w.axes[:1] == (down,)
     }
     train = cut_down(replace(raw, schema=replace(raw.schema, columns=columns)), marks, tested)
-    return train, replace(train, arrays=tested, rows=raw.numbered(np.flatnonzero(held)))
+    weights, rows = None if raw.weights is None else raw.weights[held], np.flatnonzero(held)
+    return train, replace(train, arrays=tested, rows=raw.numbered(rows), weights=weights)
 
 
 def _seen(

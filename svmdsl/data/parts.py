@@ -85,7 +85,9 @@ def cut_down(data: Dataset, marks: Mapping[Any, np.ndarray], tested: dict[str, A
         fitted |= {w.name: cut(fitted[w.name], w.axes, {axis: seen}) for w in lengthwise}
         remaining[axis] = replace(categories, values=tuple(compress(categories.values, seen)))
     schema = replace(data.schema, categories=remaining) if remaining else data.schema
-    return replace(data, arrays=fitted, rows=data.numbered(places[request.row_axis]), schema=schema)
+    kept = places[request.row_axis]
+    weights = None if data.weights is None else data.weights[kept]
+    return replace(data, arrays=fitted, rows=data.numbered(kept), schema=schema, weights=weights)
 
 
 def as_view(data: Dataset, whole: Dataset) -> Dataset:

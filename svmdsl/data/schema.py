@@ -23,6 +23,7 @@ from svmdsl.data.request import Request
 from svmdsl.data.roles import MatrixColumns, Origin, Roles
 from svmdsl.data.scaling import Scaler, filled, medians
 from svmdsl.data.selection import Selection, keep_rows, missing_features
+from svmdsl.data.weights import ClassWeight, described, with_weights, without_weights
 from svmdsl.errors import SvmError
 from svmdsl.options import DEFAULTS, SCALES, DataOptions
 from svmdsl.shifted import as_dense
@@ -49,6 +50,9 @@ class Dataset:
     warnings: tuple[str, ...] = field(default=(), repr=False)
     paths: tuple[str, ...] = field(default=(), repr=False)
     rows_left_out: int = field(default=0, repr=False)
+    weights: np.ndarray | None = field(default=None, repr=False)
+    """The weight that the user gave each row, if any."""
+    class_weight: ClassWeight = field(default=None, repr=False)
 
     @property
     def row_axis(self) -> str | None:
@@ -83,6 +87,10 @@ class Dataset:
                     phrases[1] += f", {count(unlabelled, 'row')} with no label"
             elif names:
                 phrases[1] += f": {count(len(names), 'class')} ({listing(names)})"
+        if self.class_weight:
+            phrases.append(f"class weights: {described(self.class_weight, schema.coding)}")
+        if self.weights is not None:
+            phrases.append(f"row weights from {self.weights.min():g} to {self.weights.max():g}")
         for axis, each in schema.categories.items():
             phrases.append(f"{axis}: {count(len(each.names), 'category')} ({listing(each.names)})")
         return tuple(phrases)
@@ -300,6 +308,10 @@ def unscaled(source: Any, request: Request, options: DataOptions, *, spare: bool
     `spare`, arrays that the model does not declare are allowed."""
     loaded = read(source, options)
     progress.report("preparing the data")
+    class_weight, (weights, loaded, options) = (
+        options.class_weight,
+        without_weights(loaded, request, options),
+    )
     selection = bind_training(loaded, request, options, spare)
     schema = _learnt(selection, options)
     if one_hot := [f"{f.column} ({len(f.categories)})" for f in schema.columns if f.categories]:
@@ -316,7 +328,7 @@ def unscaled(source: Any, request: Request, options: DataOptions, *, spare: bool
         if found := unrounded(name, dataset.arrays[name]):
             arrays = {**dataset.arrays, name: found[0]}
             dataset = replace(dataset, arrays=arrays, notes=(*dataset.notes, found[1]))
-    return dataset
+    return with_weights(dataset, weights, class_weight)
 
 
 def are_unbalanced(sizes: np.ndarray) -> bool:

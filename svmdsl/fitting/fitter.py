@@ -118,6 +118,8 @@ class Fitter:
         """Fit the model. The result's parts are worked out when they are read. `groups` has a
         number for each row, and the folds for probabilities keep each group's rows together."""
         model, options, metrics = self.model, self.options, self.options.metrics
+        given, (self.model, data, self.params) = data, model.weighted(data, self.params)
+        kept = slice(None) if data.rows is given.rows else _kept(given, data)
         if options.fix:
             result = self._fit_held(data, test, options.fix)
             return result.with_parts(model_warnings=model.warnings_on(data))
@@ -126,7 +128,9 @@ class Fitter:
             self.options = replace(options, fits=options.fits * comb(len(data.schema.classes), 2))
         if probability := options.probability or needs_probabilities(metrics, model.scores):
             check_probabilities(model.program.task, data)
-            weights = model.row_weights(data)
+            groups, weights = (
+                e if e is None else e[kept] for e in (groups, model.row_weights(given))
+            )
             folds = probability_folds(data, options.seed, groups, weights)
         if probability or data.schema.is_split:
             self.params, self.many = model.with_shared_defaults(data, self.params), True
@@ -246,6 +250,12 @@ class Fitter:
             self.deadline = Deadline.after(limit - sum(solution.seconds.values()))
         self.held += solution.size
         return solution
+
+
+def _kept(whole: Dataset, part: Dataset) -> Array:
+    """Return the positions in the whole of the part's rows."""
+    assert part.rows is not None
+    return part.rows - 1 if whole.rows is None else np.searchsorted(whole.rows, part.rows)
 
 
 def next_inputs(solution: Solution) -> Inputs:

@@ -2,28 +2,30 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from svmdsl import kernels
 from svmdsl.compiler import Inputs, bind
 from svmdsl.data import Dataset, Request
-from svmdsl.data.parts import REST, part
+from svmdsl.data.parts import REST, only_rows, part
+from svmdsl.data.weights import SAMPLE_WEIGHT, declares_weights, total_weights
 from svmdsl.diagnostics import ModelWarning, UndeclaredClasses, warnings_for
 from svmdsl.errors import SvmError
 from svmdsl.fitting.class_parameters import class_parameters
 from svmdsl.fitting.weights import weight_names
 from svmdsl.language import Program, tree
 from svmdsl.language.uses import uses
+from svmdsl.language.weighting import with_weights
 from svmdsl.problem import Array
 from svmdsl.results.named_metrics import check_metric
 from svmdsl.results.request import request_of, task_on
 from svmdsl.results.solution import Outcome
 from svmdsl.risk.reading.model import RiskForm
-from svmdsl.wording import titled
+from svmdsl.wording import count, titled
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +36,8 @@ class Specification:
     name: str
     kernel: str | None = None
     """The name of the kernel that the model was given, if it was given one."""
+    weight: str | None = None
+    """The name of the data that holds the rows' weights, if the model was given those."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the fields alone, so that a solve does not change a model's pickle."""
@@ -89,8 +93,32 @@ class Specification:
     def row_weights(self, dataset: Dataset) -> Array | None:
         """Return the weight that the model gives each row's loss, if the data holds any."""
         given = [dataset.arrays[name] for name in sorted(self._weight_names & {*dataset.arrays})]
+        given += [] if dataset.weights is None else [dataset.weights]
         weights = np.prod(given, axis=0)
         return weights if given and weights.min() >= 0 else None
+
+    @cached_property
+    def _with_weights(self) -> Self:
+        if self.weight or declares_weights(self.request):
+            return replace(self, weight=self.weight or SAMPLE_WEIGHT)
+        program, name = with_weights(self.program)
+        return replace(self, program=program, weight=name)
+
+    def weighted(
+        self, dataset: Dataset, params: Mapping[str, float]
+    ) -> tuple[Self, Dataset, Mapping[str, float]]:
+        """Return the model, data and parameters in which any weights of rows and classes take
+        effect. Rows of weight 0 are left out, but a kernel's defaults are those of all the rows."""
+        if (weights := total_weights(dataset)) is None:
+            return self, dataset, params
+        model, params = self._with_weights, self.with_shared_defaults(dataset, params)
+        dataset = replace(dataset, weights=weights, class_weight=None)
+        # New rows of a Gram matrix have a column for every training row.
+        if not (weights.all() or self.request.takes_gram):
+            gone = int(np.sum(weights == 0))
+            notes = *dataset.notes, f"left out {count(gone, 'row')} with a weight of 0"
+            dataset = replace(only_rows(dataset, weights > 0), notes=notes)
+        return model, dataset, params
 
     def check_for_pairs(self, dataset: Dataset, params: Mapping[str, float]) -> None:
         """Refuse values that favour the class +1 or -1, which is another class in each pair."""
@@ -120,8 +148,11 @@ class Specification:
         first class against the rest."""
         dataset = part(dataset, REST, 1) if dataset.schema.is_split else dataset
         schema = dataset.schema
-        count = len(schema.coding.values) if schema.coding else 0
-        return bind(self.plain, schema.shaped(dataset.arrays), params or {}, count, schema.lengths)
+        classes = len(schema.coding.values) if schema.coding else 0
+        arrays = schema.shaped(dataset.arrays)
+        if self.weight and dataset.weights is not None:
+            arrays = {**arrays, self.weight: dataset.weights * arrays.get(self.weight, 1)}
+        return bind(self.plain, arrays, params or {}, classes, schema.lengths)
 
     def check_metric(self, name: str, dataset: Dataset) -> None:
         """Refuse a metric that no fit to this data could have."""

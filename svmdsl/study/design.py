@@ -129,6 +129,7 @@ class Design:
         for trial in plain.over(values):
             if train.schema.is_split and options.multiclass == "ovo":
                 model.check_for_pairs(train, trial.given)
+            model.weighted(train, trial.given)  # This refuses weights that have no meaning.
             model.bind(train, trial.given)  # This refuses a value outside its domain.
             for solver in self.solvers:
                 name = f"{trial.name} on {solver}" if len(self.solvers) > 1 else trial.name
