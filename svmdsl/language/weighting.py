@@ -29,7 +29,8 @@ def with_weights(program: t.Program) -> tuple[t.Program, str]:
     weigher = _Weigher(program, axis)
     changed = [e if isinstance(e, t.Score) else weigher.changed(e) for e in program.statements]
     place = next(k for k, e in enumerate(changed) if isinstance(e, t.Data) and axis in e.axes)
-    changed.insert(place + 1, t.Data(weigher.weight.name, (axis,), None, t.Number(1.0)))
+    declared = t.Data(weigher.weight.name, (axis,), t.Domain(t.Number(0.0)), t.Number(1.0))
+    changed.insert(place + 1, declared)
     text, source = language.unparse(replace(program, statements=tuple(changed))), program.source
     found = language.parse(text, f"{source.name} with weights", source.path)
     stated = (*found.all(t.Objective), *found.all(t.Constraint))

@@ -176,3 +176,10 @@ def test_a_model_that_declares_sample_weight_keeps_its_meaning():
 def test_bad_weights_are_named(options, message):
     with pytest.raises(svmdsl.SvmError, match=message):
         svmdsl.load("soft_margin").solve("iris", **options)
+
+
+@pytest.mark.parametrize("name", ["soft_margin_budget", "soft_margin", "dwd", "huber_hinge"])
+def test_the_slacks_are_still_taken_out(name):
+    model, data = svmdsl.load(name), {"X": np.tile(X[50:], (9, 1)), "y": np.tile(Y[50:], 9)}
+    plain, weighted = (model.explain(data, weights=each) for each in (None, np.arange(900) + 1))
+    assert weighted.solved.variables == plain.solved.variables == 5
