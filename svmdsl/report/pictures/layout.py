@@ -15,6 +15,7 @@ from rich.cells import cell_len
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.report.pictures.charts import draw_charts, plan_charts
 from svmdsl.report.pictures.fonts import write
+from svmdsl.report.pictures.labels import arrange
 from svmdsl.report.pictures.matrices import draw_grids, draw_ranking
 from svmdsl.report.pictures.overlay import draw_overlay
 from svmdsl.report.pictures.panel import draw_panel
@@ -28,7 +29,7 @@ Size = tuple[float, float]
 
 # These sizes are in inches.
 PANEL_WIDTH, PANEL_HEIGHT, CHART_HEIGHT = 4.1, 4.1, 3.2
-TEXT_LINE, LETTER = 0.2, 0.082
+TEXT_LINE, EQUATION_LINE, LETTER = 0.2, 0.27, 0.082
 OVERLAY = 7.0, 6.4
 MAP, SMALL_MAP, RANKING = (6.4, 4.8), (4.8, 3.8), (10.0, 5.0)
 
@@ -67,6 +68,7 @@ def compose(study: Study, overlay: bool) -> Picture:
     else:
         size = (_heat_maps if study.grids else _charts_and_panels)(figure, study, legend)
     _finish(figure, study, legend, *size)
+    arrange(figure)
     return figure
 
 
@@ -90,6 +92,8 @@ def _charts_and_panels(figure: Figure, study: Study, legend: Legend) -> Size:
         draw_panel(axes, *panel, legend)
     for part, row in zip(parts, chart_rows, strict=False):
         draw_charts(_axes_for(part, [row]), row)
+    equations = [sum(e.get_gid() == "equation" for e in axes.texts) for axes in parts[-1].axes]
+    heights[-1] += EQUATION_LINE * max(equations, default=0) * len(panel_rows)
     if len(chart_rows) + len(panel_rows) > 1:
         width = max(width, SLIDE * (sum(heights) + 1))
     return width, sum(heights)

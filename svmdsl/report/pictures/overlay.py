@@ -5,6 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from svmdsl.errors import SvmError
+from svmdsl.report.pictures.equations import draw_equation, equation
+from svmdsl.report.pictures.labels import label_rows
 from svmdsl.report.pictures.panel import draw_rows
 from svmdsl.report.pictures.rows import TrainingRows, undrawable
 from svmdsl.report.pictures.scenes import ASPECT, Plane, margin_levels, unit
@@ -42,6 +44,8 @@ def draw_overlay(axes: Axes, study: Study, legend: Legend) -> None:
         found = plane.field(scene, result.fitted(), levels, GRID)
         axes.add_collection(LineCollection(found.boundary, lw=2, zorder=5, gid=name, **style))
         legend.line(name, lw=2, **style)
+        if rows.are_few and len(groups) <= MOST_WITH_MARGINS:
+            draw_equation(axes, equation(result, rows), PALETTE[place])
         if margins := [curve for _, each in found.margins for curve in each]:
             axes.add_collection(LineCollection(margins, lw=0.7, zorder=4, gid="margin", **style))
     if any(each.get_gid() == "margin" for each in axes.collections):
@@ -49,6 +53,8 @@ def draw_overlay(axes: Axes, study: Study, legend: Legend) -> None:
     if rows.width > 2 - regression:
         notes.append("The rows are projected. The lines are a slice through their mean.")
     draw_rows(axes, scene, rows, legend)
+    if rows.are_few:
+        label_rows(axes, scene, rows, {})
     set_heading(axes, "fits" if regression else "boundaries", [])
 
 

@@ -6,9 +6,11 @@ from matplotlib.ticker import MaxNLocator
 
 from svmdsl.report.findings import cause
 from svmdsl.report.pictures import scenes, style
+from svmdsl.report.pictures.equations import draw_equation, equation
 from svmdsl.report.pictures.hulls import draw_hulls, draw_nearest, hull_weights
+from svmdsl.report.pictures.labels import label_rows
 from svmdsl.report.pictures.lines import draw_fit
-from svmdsl.report.pictures.rows import TrainingRows, undrawable
+from svmdsl.report.pictures.rows import MOST_LABELLED, TrainingRows, undrawable
 from svmdsl.report.pictures.scenes import Scene
 from svmdsl.report.pictures.style import BLACK, GREY, LETTERS, Legend, Style
 from svmdsl.report.scores import scored_classes
@@ -33,7 +35,7 @@ def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Leg
         style.set_message(axes, f"there is nothing to draw: the model {reason}")
         style.set_heading(axes, title, [*remarks, status])
         return
-    rows, faded = TrainingRows(result), False
+    rows, faded, multipliers = TrainingRows(result), False, {}
     weights = hull_weights(result, rows)
     common = rows.prepared(result.overlap.point) if result.overlap else None
     if weights is not None and fit and fit.constant:
@@ -46,7 +48,10 @@ def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Leg
         scene = field.scene
         if task != "outlier" or result.predictor.finds_outliers:  # Else 0 is no boundary.
             draw_fit(axes, field, rows, task, fit.edges, legend)
+            if rows.are_few:
+                draw_equation(axes, equation(result, rows), BLACK)
         _mark_support(axes, scene, rows, legend)
+        multipliers = _multipliers(result, legend) if rows.are_few else {}
         if weights is not None:
             draw_nearest(axes, scene, rows, weights, legend)
         unsolved = f"{status}: the best point that was found"
@@ -56,6 +61,8 @@ def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Leg
         summary = f"{status}, but with no boundary" if result.solved else status
         style.set_message(axes, cause(run) or _why(result))
     draw_rows(axes, scene, rows, legend, faded)
+    if rows.are_few and not faded:
+        label_rows(axes, scene, rows, multipliers)
     style.set_heading(axes, title, [*remarks, summary])
 
 
@@ -77,6 +84,10 @@ def draw_rows(
     if len(rows.shown) > MOST_VECTORS:
         for collection in axes.collections:
             collection.set_rasterized(collection.get_gid() in ("rows", "support", "slack"))
+
+
+def _multipliers(result: Result, legend: Legend) -> dict[int, str]:
+    return {k + 1: number(v, 3) for k, v in enumerate(result.duals.get("margin", ())) if v > 1e-7}
 
 
 def _has_boundary(rows: TrainingRows, fit: Fit, task: str) -> bool:
@@ -121,7 +132,7 @@ def _figures(result: Result, fit: Fit) -> str:
 
 def _size(scene: Scene) -> float:
     """Give a marker's area, in square points."""
-    return float(np.clip(26 * (100 / len(scene.points)) ** 0.55, 6, 30))
+    return float(np.clip(26 * (100 / len(scene.points)) ** 0.55, 6, 30 if len(scene.points) > MOST_LABELLED else 48))
 
 
 def _scatter(axes: Axes, scene: Scene, rows: TrainingRows, legend: Legend, faded: bool) -> None:

@@ -20,6 +20,8 @@ RARE = 100
 """A class keeps at least this many rows, unless there are very many classes."""
 FEW = 300
 """If there are at most this many support rows, they are all drawn."""
+MOST_LABELLED = 15
+"""Up to this many rows are numbered, and show their multipliers and the boundary's equation."""
 
 
 def undrawable(program: Program) -> str | None:
@@ -54,6 +56,8 @@ class TrainingRows:
         """Whether each row is a support row, or makes the hulls' common point."""
         self.shown = _thinned(self.groups, self.marked)
         """The places of the rows to draw."""
+        self.are_few = size <= MOST_LABELLED
+        """Whether the rows are few enough to label."""
         self.sample = self.matrix[self.shown]
 
     def prepared(self, points: Array) -> Array:
