@@ -33,19 +33,23 @@ def test_li_hangs_example_has_the_books_multipliers_and_line_in_the_primal_and_t
 
 
 def test_the_equation_is_in_the_datas_own_names_and_units():
-    table = pd.DataFrame({"$cm$": [150, 160, 160, 175, 180], "year": [2020, 2021, 2024, 2024, 2022]})
+    table = pd.DataFrame(
+        {"$cm$": [150, 160, 160, 175, 180], "year": [2020, 2021, 2024, 2024, 2022]}
+    )
     result = svmdsl.load("soft_margin").solve(table.assign(kind=[*"aabbb"]), standardize=True)
     words = " ".join(texts(result.plot().axes[0], "equation")).replace("- ", "-").replace("+ ", "")
     first, one, second, other, offset, *end = words.split()
     assert [one, other, *end] == ["$cm$", "year", "=", "0"]
     scaled = ((table - table.mean()) / table.std(ddof=0)).to_numpy()
     peer = SVC(kernel="linear", tol=1e-10).fit(scaled, [*"aabbb"]).decision_function(scaled)
-    assert table.to_numpy() @ [float(first), float(second)] + float(offset) == approx(peer, abs=0.02)
+    assert table.to_numpy() @ [float(first), float(second)] + float(offset) == approx(
+        peer, abs=0.02
+    )
 
 
 def test_a_regression_gives_its_target_and_rows_at_one_place_share_a_label():
     table = pd.DataFrame({"hours": [0, 1, 1, 3], "left": [0.0, -1, -1, -3]})
-    (axes,) = svmdsl.load("least_squares").solve(table).plot().axes
+    (axes,) = svmdsl.load("least_squares").solve(table, label="left").plot().axes
     assert texts(axes, "equation") == ["left = -hours"]
     assert len(texts(axes, "label")) == 3 and texts(axes, "label")[1] == "2, 3"
 

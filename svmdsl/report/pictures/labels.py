@@ -9,10 +9,15 @@ from matplotlib.figure import Figure
 from matplotlib.text import Annotation, Text
 from scipy.spatial.distance import cdist
 
+from svmdsl.fitting.rows import RowTerms
 from svmdsl.problem import Array
 from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.report.pictures.scenes import Scene
-from svmdsl.report.pictures.style import BLACK, GREY, Style
+from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
+from svmdsl.report.rows import row_table
+from svmdsl.report.text import NOTHING, number
+from svmdsl.results import Result
+from svmdsl.results.rows import Row, Rows
 from svmdsl.study.grouping import grouped
 
 # These lengths are in points.
@@ -26,14 +31,37 @@ ANGLES = np.radians(45 + 22.5 * np.arange(16))
 LOOK: Style = {"size": SIZE, "color": BLACK, "ha": "center", "va": "center", "zorder": 6}
 LOOK |= {"bbox": {"boxstyle": "round,pad=0.08", "fc": "white", "ec": "none", "alpha": 0.7}}
 LEADER: Style = {"arrowstyle": "-", "color": GREY, "lw": 0.7, "shrinkA": 0, "shrinkB": 4}
+KEY = "Rows are numbered, with the model's own multipliers in brackets."
 
 
-def label_rows(axes: Axes, scene: Scene, rows: TrainingRows, multipliers: Mapping[int, str]) -> None:
+def multipliers_of(result: Result, legend: Legend) -> dict[int, str]:
+    """Give the multipliers in the table of rows that are not 0, by row number. Decimals are
+    rounded to three digits."""
+    if not (result.rows or result.pairs or result.stages):
+        # A run of a study keeps no table unless asked, but it keeps the values that make one.
+        found = result.program.once(RowTerms).multipliers(result.variables, result.duals)
+        values = [] if found is None else found.tolist()
+        numbers = result.data.numbered(np.arange(len(values)))
+        records = (Row(k, None, None, None, e, "") for k, e in zip(numbers, values, strict=True))
+        result = result.with_parts(rows=Rows(tuple(records)))
+    heading, cells, _ = row_table(result)
+    texts = {int(line[0]): line[heading.index("multiplier")] for line in cells}
+    texts = {k: text for k, text in texts.items() if text not in ("0", NOTHING)}
+    if texts and KEY not in legend.notes:
+        legend.notes.append(KEY)
+    return {k: number(float(text), 3) if "." in text else text for k, text in texts.items()}
+
+
+def label_rows(
+    axes: Axes, scene: Scene, rows: TrainingRows, multipliers: Mapping[int, str]
+) -> None:
     """Give each row its number, and any multiplier that it has under that number. Rows at one
     place share a label. `arrange` places the labels, once the panels have their sizes."""
     places = np.round((scene.points - scene.box[0]) / np.ptp(scene.box, axis=0), 4)
     for group in grouped(range(len(places)), lambda k: tuple(places[k])).values():
-        own = [f"{k} ({multipliers[k]})" if k in multipliers else str(k) for k in rows.numbers[group]]
+        own = [
+            f"{k} ({multipliers[k]})" if k in multipliers else str(k) for k in rows.numbers[group]
+        ]
         across = 5 if max(map(len, own)) < 3 else 2
         words = ",\n".join(", ".join(own[k : k + across]) for k in range(0, len(own), across))
         at = tuple(scene.points[group[0]])
@@ -58,7 +86,9 @@ def _arrange(axes: Axes, labels: list[Annotation], unit: float) -> None:
         return axes.transData.transform(points) * unit
 
     rows, frame = placed(np.array([each.xy for each in labels])), axes.bbox.get_points() * unit
-    curves = [e for c in axes.collections if isinstance(c, LineCollection) for e in c.get_segments()]
+    curves = [
+        e for c in axes.collections if isinstance(c, LineCollection) for e in c.get_segments()
+    ]
     curves += [np.asarray(line.get_xydata()) for line in axes.lines]
     lines = np.vstack([rows, *(_along(placed(curve)) for curve in curves)])
     stars = [np.asarray(line.get_xydata()) for line in axes.lines if line.get_marker() == "*"]
@@ -78,7 +108,9 @@ def _arrange(axes: Axes, labels: list[Annotation], unit: float) -> None:
         # A label needs a line to its row unless it is clearly nearer to that than to any other.
         needs_line = (gaps > GAPS[1]) | ((distances < 1.7 * gaps[:, None]).sum(axis=1) > 1)
         steps, others = leaders[:, :, None], np.delete(marks, k, axis=0)
-        blocked = ((boxes[:, 0] < steps) & (steps < boxes[:, 1])).all(axis=3).any(axis=1).sum(axis=1)
+        blocked = (
+            ((boxes[:, 0] < steps) & (steps < boxes[:, 1])).all(axis=3).any(axis=1).sum(axis=1)
+        )
         blocked += (np.linalg.norm(steps - others, axis=3) < CLEAR).any(axis=1).sum(axis=1)
         crossed = (abs(middles[:, None] - lines) < half).all(axis=2).sum(axis=1)
         cost = 1e3 * collisions + gaps + 6 * np.sqrt(crossed) + 60 * blocked

@@ -8,7 +8,7 @@ from svmdsl.report.findings import cause
 from svmdsl.report.pictures import scenes, style
 from svmdsl.report.pictures.equations import draw_equation, equation
 from svmdsl.report.pictures.hulls import draw_hulls, draw_nearest, hull_weights
-from svmdsl.report.pictures.labels import label_rows
+from svmdsl.report.pictures.labels import label_rows, multipliers_of
 from svmdsl.report.pictures.lines import draw_fit
 from svmdsl.report.pictures.rows import MOST_LABELLED, TrainingRows, undrawable
 from svmdsl.report.pictures.scenes import Scene
@@ -51,7 +51,7 @@ def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Leg
             if rows.are_few:
                 draw_equation(axes, equation(result, rows), BLACK)
         _mark_support(axes, scene, rows, legend)
-        multipliers = _multipliers(result, legend) if rows.are_few else {}
+        multipliers = multipliers_of(result, legend) if rows.are_few else {}
         if weights is not None:
             draw_nearest(axes, scene, rows, weights, legend)
         unsolved = f"{status}: the best point that was found"
@@ -84,10 +84,6 @@ def draw_rows(
     if len(rows.shown) > MOST_VECTORS:
         for collection in axes.collections:
             collection.set_rasterized(collection.get_gid() in ("rows", "support", "slack"))
-
-
-def _multipliers(result: Result, legend: Legend) -> dict[int, str]:
-    return {k + 1: number(v, 3) for k, v in enumerate(result.duals.get("margin", ())) if v > 1e-7}
 
 
 def _has_boundary(rows: TrainingRows, fit: Fit, task: str) -> bool:
@@ -132,7 +128,13 @@ def _figures(result: Result, fit: Fit) -> str:
 
 def _size(scene: Scene) -> float:
     """Give a marker's area, in square points."""
-    return float(np.clip(26 * (100 / len(scene.points)) ** 0.55, 6, 30 if len(scene.points) > MOST_LABELLED else 48))
+    return float(
+        np.clip(
+            26 * (100 / len(scene.points)) ** 0.55,
+            6,
+            30 if len(scene.points) > MOST_LABELLED else 48,
+        )
+    )
 
 
 def _scatter(axes: Axes, scene: Scene, rows: TrainingRows, legend: Legend, faded: bool) -> None:
