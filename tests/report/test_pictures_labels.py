@@ -79,3 +79,20 @@ def test_all_the_rows_may_lie_at_two_places():
     data = {"X": np.repeat([[0.0, 0], [2, 0]], 7, axis=0), "y": np.repeat([-1, 1], 7)}
     (axes,) = svmdsl.load("hard_margin").solve(data).plot().axes
     assert len(texts(axes, "label")) == 2 and texts(axes, "equation") == ["x1 - 1 = 0"]
+
+
+@pytest.mark.parametrize(
+    ("model", "multiplier", "line"),
+    [
+        ("soft_margin", "1/4", "(1/2) x1 + (1/2) x2 - 2 = 0"),
+        ("soft_margin_dual", "1/4", "(1/2) x1 + (1/2) x2 - 2 = 0"),
+        ("hard_margin", "√(1/8)", "(1/2) x1 + (1/2) x2 - 2 = 0"),
+        ("max_margin", "1/2", "√(1/2) x1 + √(1/2) x2 - √(8) = 0"),
+    ],
+)
+def test_a_proved_result_is_labelled_in_fractions(model, multiplier, line):
+    alone = svmdsl.load(model).solve(LI_HANG, exact=True)
+    for shown in (alone, svmdsl.compare([model], LI_HANG, exact=True)):
+        (axes,) = shown.plot().axes
+        assert texts(axes, "label") == [f"1 ({multiplier})", "2", f"3 ({multiplier})"]
+        assert texts(axes, "equation") == [line]

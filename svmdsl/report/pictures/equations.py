@@ -1,5 +1,9 @@
 """The equation of a hyperplane, in the data's own units and names."""
 
+from contextlib import suppress
+from fractions import Fraction
+from operator import mul
+
 import numpy as np
 from matplotlib.axes import Axes
 from rich.cells import cell_len
@@ -26,24 +30,49 @@ def equation(result: Result, rows: TrainingRows) -> list[str]:
     if not plane or plane.weights.shape != (rows.width,) or rows.width > WIDTH:
         return []
     names = [*(fitted(name, LONGEST_NAME, 1)[0] for name in predictor.feature_names), ""]
+    target = fitted(rows.label, LONGEST_NAME, 1)[0] if result.task == "regression" else ""
+    choices = _fractions(result, plane.weights, rows), _decimals(plane.weights, plane.offset, rows)
+    written = (_lines(numbers, names, target) for numbers in choices if numbers)
+    return next((lines for lines in written if len(lines) <= LINES), [])
+
+
+def _lines(numbers: list[str], names: list[str], target: str) -> list[str]:
+    """Write that the sum of each number times its name is the target, or else 0."""
     terms = []
-    for text, name in zip(_decimals(plane.weights, float(plane.offset), rows), names, strict=True):
+    for text, name in zip(numbers, names, strict=True):
         sign, size = MINUS if text[0] == "-" else "+", text.lstrip("-")
+        size = f"({size})" if name and "/" in size and size[0].isdigit() else size
         if size != "0":
             terms.append(f"{sign} {name if name and size == '1' else f'{size} {name}'.strip()}")
     first, *rest = terms or ["0"]
     terms = [first.removeprefix("+ ").replace(f"{MINUS} ", MINUS, 1), *rest]
-    is_fit = result.task == "regression"
-    lines = [f"{fitted(rows.label, LONGEST_NAME, 1)[0]} =" if is_fit else terms.pop(0)]
-    for term in terms + ["= 0"] * (not is_fit):
+    lines = [f"{target} =" if target else terms.pop(0)]
+    for term in terms + ["= 0"] * (not target):
         if term != "= 0" and cell_len(f"{lines[-1]} {term}") > WIDTH:
             lines.append(term)
         else:
             lines[-1] += f" {term}"
-    return lines if len(lines) <= LINES else []
+    return lines
 
 
-def _decimals(weights: Array, offset: float, rows: TrainingRows) -> list[str]:
+def _fractions(result: Result, weights: Array, rows: TrainingRows) -> list[str]:
+    """Write the weights and then the offset exactly, if a proved value is the weights and gives
+    every row's proved decision, less one constant."""
+    if not (result.exact and result.exact.rows):
+        return []
+    points = [[Fraction(str(e)) for e in row] for row in as_ndarray(rows.matrix, "rows").tolist()]
+    for value in result.exact.variables.values():
+        is_vector = np.shape(value) == weights.shape
+        if is_vector and abs(np.array(value, float) - weights).max() <= 1e-6 * abs(weights).max():
+            with suppress(TypeError):  # A decision is not exact, or a sum of roots is no root.
+                pairs = zip(result.exact.rows, points, strict=True)
+                offset, *others = {row.decision - sum(map(mul, value, x)) for row, x in pairs}
+                if not others:
+                    return [str(each).replace("sqrt", "√") for each in (*value, offset)]
+    return []
+
+
+def _decimals(weights: Array, offset: Array, rows: TrainingRows) -> list[str]:
     """Write the weights and then the offset for unscaled features. They get three digits, and more
     where the rows lie far from 0, since their terms then nearly cancel."""
     points = as_ndarray(rows.matrix, "rows") * rows.scaling.scale + rows.scaling.mean

@@ -31,12 +31,13 @@ ANGLES = np.radians(45 + 22.5 * np.arange(16))
 LOOK: Style = {"size": SIZE, "color": BLACK, "ha": "center", "va": "center", "zorder": 6}
 LOOK |= {"bbox": {"boxstyle": "round,pad=0.08", "fc": "white", "ec": "none", "alpha": 0.7}}
 LEADER: Style = {"arrowstyle": "-", "color": GREY, "lw": 0.7, "shrinkA": 0, "shrinkB": 4}
+LONGEST_FRACTION = 13
 KEY = "Rows are numbered, with the model's own multipliers in brackets."
 
 
 def multipliers_of(result: Result, legend: Legend) -> dict[int, str]:
-    """Give the multipliers in the table of rows that are not 0, by row number. Decimals are
-    rounded to three digits."""
+    """Give the multipliers in the table of rows that are not 0, by row number. Decimals and long
+    fractions are rounded to three digits."""
     if not (result.rows or result.pairs or result.stages):
         # A run of a study keeps no table unless asked, but it keeps the values that make one.
         found = result.program.once(RowTerms).multipliers(result.variables, result.duals)
@@ -45,11 +46,15 @@ def multipliers_of(result: Result, legend: Legend) -> dict[int, str]:
         records = (Row(k, None, None, None, e, "") for k, e in zip(numbers, values, strict=True))
         result = result.with_parts(rows=Rows(tuple(records)))
     heading, cells, _ = row_table(result)
-    texts = {int(line[0]): line[heading.index("multiplier")] for line in cells}
-    texts = {k: text for k, text in texts.items() if text not in ("0", NOTHING)}
+    texts = {}
+    for row, line in zip(result.rows, cells, strict=True):
+        if (text := line[heading.index("multiplier")]).lstrip("≈") not in ("0", NOTHING):
+            is_rounded = "." in text or len(text) > LONGEST_FRACTION
+            rounded = "≈" * bool(result.exact and result.exact.rows) + number(row.multiplier, 3)
+            texts[row.row] = rounded if is_rounded else text.replace("sqrt", "√")
     if texts and KEY not in legend.notes:
         legend.notes.append(KEY)
-    return {k: number(float(text), 3) if "." in text else text for k, text in texts.items()}
+    return texts
 
 
 def label_rows(
