@@ -101,7 +101,7 @@ def _arrange(axes: Axes, labels: list[Annotation], unit: float) -> None:
     gaps = np.repeat(GAPS, len(ANGLES))
     ways = np.tile(np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]), (len(GAPS), 1))
     for k in np.argsort(-(cdist(rows, rows) < 4 * SIZE).sum(axis=1), kind="stable"):
-        half = Text.get_window_extent(labels[k]).size * unit / 2 + PAD
+        half = np.array(Text.get_window_extent(labels[k]).size) * unit / 2 + PAD
         leaders = np.linspace(rows[k] + CLEAR * ways, rows[k] + gaps[:, None] * ways, 20, axis=1)
         middles = leaders[:, -1] + np.sign(ways.round(9)) * half
         low, high = middles - half, middles + half
@@ -113,9 +113,8 @@ def _arrange(axes: Axes, labels: list[Annotation], unit: float) -> None:
         # A label needs a line to its row unless it is clearly nearer to that than to any other.
         needs_line = (gaps > GAPS[1]) | ((distances < 1.7 * gaps[:, None]).sum(axis=1) > 1)
         steps, others = leaders[:, :, None], np.delete(marks, k, axis=0)
-        blocked = (
-            ((boxes[:, 0] < steps) & (steps < boxes[:, 1])).all(axis=3).any(axis=1).sum(axis=1)
-        )
+        within: Array = (boxes[:, 0] < steps) & (steps < boxes[:, 1])
+        blocked = np.any(np.all(within, axis=3), axis=1).sum(axis=1)
         blocked += (np.linalg.norm(steps - others, axis=3) < CLEAR).any(axis=1).sum(axis=1)
         crossed = (abs(middles[:, None] - lines) < half).all(axis=2).sum(axis=1)
         cost = 1e3 * collisions + gaps + 6 * np.sqrt(crossed) + 60 * blocked
