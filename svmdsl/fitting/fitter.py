@@ -196,6 +196,8 @@ class Fitter:
             raise SvmError(message, help=choosing_two(data.schema.classes))
         if model.program.stages[1:]:
             raise SvmError(f"--fix is for one problem, and {model.name} has several")
+        if any(each.is_semidefinite for each in model.program.constraints.values()):
+            raise SvmError(f"--fix cannot check the semidefinite constraint of {model.name}")
         if options.probability or needs_probabilities(options.metrics, model.scores):
             raise SvmError("probabilities are learnt by further fits, so --fix cannot have them")
         inputs = model.bind(data, self.params)
@@ -214,7 +216,11 @@ class Fitter:
         if conflict := fixed.conflict:
             reason = f"the values given for {joined(held)} break {joined(conflict)}"
             result = result.with_parts(
-                status="infeasible", reason=reason, conflict=conflict, objective=None
+                status="infeasible",
+                reason=reason,
+                conflict=conflict,
+                objective=None,
+                bound_source="checked",
             )
         return self._with_rows(result, solution)
 

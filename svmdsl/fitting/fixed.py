@@ -47,12 +47,13 @@ class HeldSolution(Solution):
 
     @cached_property
     def margins(self) -> Sequence[Margin]:
-        prepared, size = self.stage.prepared, np.float64(self.objective or 1)
+        prepared, divided = self.stage.prepared, self.stage.form.divided
         if prepared is None or prepared.instance.is_dual or self.objective is None:
             return ()
-        if size < 0 and self.stage.form.divided:
-            return ()
-        return prepared.solver.margins(prepared.model.point(self.point, {}, size).x)
+        if divided and (self.objective <= MET or not divided.sphere.name):
+            return ()  # The point has no margin, or has one in units of its own.
+        point = prepared.model.point(self.point, {}, self.objective or 1.0)
+        return prepared.solver.margins(point.x)
 
     def warnings(self) -> list[str]:
         return []
@@ -68,18 +69,25 @@ def solve_held(
     """
     started, solver, broken = time.perf_counter(), free.solver, tuple[Broken, ...]()
     whole = {name: plain(value) for name, value in held.items() if not np.isnan(value).any()}
-    point, is_met = _with_slacks(stage, whole) if len(whole) == len(held) else None, False
+    point, is_met = _with_slacks(stage, whole) if len(whole) == len(held) else None, None
     if point is None:
         found, solver, is_met = _best_of_rest(stage, held, whole)
         point = {**found, **whole}
     problem = compile_problem(_given(stage.inputs, point))
     if not is_met:
         broken = tuple(_broken(problem, stage.data))
+    if (
+        is_met is False and not broken
+    ):  # A strict bound, as in M > 0, leaves the tight rows no room.
+        broken = tuple(_broken(problem, stage.data, strictly=True))
+        if not broken:
+            raise SvmError(f"with {joined(held)} fixed, the other variables can take no values")
     objective = problem.reported(problem.cost({}))[0] + 0.0 if problem.objective else None
     optimum, gap, is_best = free.objective if free.solved else None, None, False
     if objective is not None and optimum is not None and not broken:
         gap = (objective - optimum) * (-1 if problem.maximize else 1)
-        is_best = free.status == "optimal" and gap <= RELATIVE * abs(optimum) + ROUNDING
+        doubt = RELATIVE * abs(optimum) + (0 if free.bound is None else abs(optimum - free.bound))
+        is_best = free.status == "optimal" and abs(gap) <= doubt + ROUNDING
         gap = 0.0 if is_best else gap
     solution = HeldSolution(
         **stage.about,
@@ -153,15 +161,17 @@ def _elastic(problem: Problem) -> Problem:
     return replace(problem, rows=rows, objective=total, maximize=False, outer=())
 
 
-def _broken(problem: Problem, data: Dataset) -> Iterator[Broken]:
-    """Yield each row that does not hold, of a problem that has no unknowns left."""
+def _broken(problem: Problem, data: Dataset, strictly: bool = False) -> Iterator[Broken]:
+    """Yield each row that does not hold, of a problem that has no unknowns left. With
+    `strictly`, an inequality that is only just met does not hold."""
     for rows in problem.rows.values():
         value = rows.body.value({})
         misses = np.abs(value) if rows.relation == "==" else -value
         limit = MET + ROUNDING * np.abs(value).max(initial=0)
+        limit = -limit if strictly and rows.relation != "==" else limit
         places = np.flatnonzero(misses >= 0 if rows.relation == ">" else misses > limit)
         along, indices = rows.grid.along(data.row_axis), rows.grid.indices()
         for k in places:
             row = None if along is None else int(data.numbered(along[k]))
-            index, by = tuple(indices[k].tolist()), float(misses[k]) + 0.0
+            index, by = tuple(indices[k].tolist()), max(float(misses[k]), 0.0) + 0.0
             yield Broken(rows.constraint or rows.name, row, index, by)

@@ -166,12 +166,16 @@ def _keys(study: Study) -> Iterator[Column]:
     def setting(name: str, run: Run) -> float | None:
         return None if run.baseline else run.result.params.get(name)
 
+    def held(run: Run) -> str | None:
+        return ", ".join(run.result.fixed.values) if run.result.fixed else None
+
     def target(run: Run) -> str | None:
         return run.match.target if run.match and run.match.among_several else None
 
     yield Column("dataset", "data", _at("dataset"), key=True)
     yield Column("model", "model", _at("result", "model"), always=True, key=True)
     yield Column("kernel", "kernel", _at("result", "kernel"), key=True)
+    yield Column("fixed", "fixed", held, key=True)
     for name, texts in study.texts.items():
         heading = name if any(name in run.varied for run in study.runs) else None
         value = partial(setting, name)

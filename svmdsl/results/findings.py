@@ -130,7 +130,7 @@ class Findings:
         """Give the likely cause of a decision that is the same for every row."""
         if self.cause:
             return self.cause
-        if abs(self.last.objective or 0) <= ZERO:
+        if abs(self.last.objective or 0) <= ZERO and (self.last.violation or 0) <= RELATIVE:
             return "the model is met at no cost without the features"
         if self.last.status == "optimal":
             return "at these parameters, using the features costs more than it gains"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.compiler.numerals import as_number, as_power
+from svmdsl.compiler.numerals import Ratio, as_number, as_power
 from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
 
@@ -53,4 +53,4 @@ def _expanded(name: str, given: Any) -> Iterable[float]:
 def _spaced(first: float, last: float, size: int) -> Iterable[float]:
     """Space numbers evenly, with both ends. It works in decimals, so 0.1..0.5:5 has 0.3 itself."""
     start, end = (getattr(each, "exact", None) or Fraction(repr(each)) for each in (first, last))
-    return (float(start + (end - start) * k / (size - 1)) for k in range(size))
+    return (Ratio.of(start + (end - start) * k / (size - 1)) for k in range(size))

@@ -54,6 +54,19 @@ def test_the_rest_are_solved_for():
     assert sum(e.by for e in solve("hard_margin", {"w": [0.5, 0]}).fixed.broken) == pytest.approx(1)
 
 
+def test_a_row_on_the_line_leaves_no_margin_above_zero():
+    assert solve("max_margin", {"w": [1, 0], "b": 0}).conflict == {"margin": [1]}
+
+
+def test_the_optimum_follows_the_data_and_the_parameters():
+    model, fix = svmdsl.load("soft_margin"), {"w": [1, 0], "b": 0}
+    wider = {**DATA, "X": [[2 * each for each in row] for row in DATA["X"]]}
+    runs = (DATA, 1), (DATA, 1), (wider, 1), (wider, "1/20")
+    optima = [model.solve(data, {"C": C}, fix=fix).fixed.optimum for data, C in runs]
+    # At C = 1/20 the nearest two multipliers are C, so the optimum is 2C - ‖(4C, 4C)‖² / 2.
+    assert optima == pytest.approx([1 / 4, 1 / 4, 1 / 16, 3 / 50])
+
+
 def test_a_dual_point_is_a_bound_from_below():
     result = solve("soft_margin_dual", {"a": [0.125, 0.125, 0, 0]})
     assert (result.objective, result.fixed.gap) == pytest.approx((3 / 16, 1 / 16))
@@ -106,6 +119,9 @@ def test_what_cannot_be_fixed_is_refused():
         svmdsl.load("soft_margin").with_kernel("rbf").solve(DATA, fix={"w": [1, 1]})
     with pytest.raises(SvmError, match="each pair of classes"):
         svmdsl.load("soft_margin").solve("iris", fix={"b": 0})
+    with pytest.raises(SvmError, match="semidefinite"):
+        text = "var k\nminimize k\nsubject to\n  [[k, 1], [1, k]] >> [[0, 0], [0, 0]]"
+        svmdsl.parse(text).solve(fix={"k": 0})
     with pytest.raises(SvmError, match="nothing to cross-validate"):
         svmdsl.compare("soft_margin", DATA, fix={"b": 0}, cv=2)
 
@@ -114,3 +130,4 @@ def test_a_comparison_holds_each_model():
     found = svmdsl.compare(["soft_margin", "l1_norm"], DATA, fix={"w": [1, 0], "b": -0.5})
     assert [each.objective for each in found] == pytest.approx([1, 1.5])
     assert "with nothing fixed" in found.table()
+    assert found.to_frame()["fixed"].tolist() == ["w, b"] * 2
