@@ -3,10 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .venv-oldest
 
-.PHONY: demo test test-slow lint test-oldest vscode
+.PHONY: demo workbench test test-slow lint test-oldest vscode
 
 demo: .venv/.product
 	$(BIN)/svmdsl compare feasibility max_margin hard_margin soft_margin --data separable
+
+workbench: .venv/.web
+	$(BIN)/svmdsl serve
 
 test: .venv/.tools
 	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
@@ -26,7 +29,7 @@ ON_OLDEST := tests/data tests/models tests/notebook tests/study/test_choosing.py
 	tests/cli/test_running.py tests/cli/test_comparing.py tests/study/test_parallel.py \
 	tests/test_core_models.py tests/test_general_models.py tests/language/test_errors.py \
 	tests/backends/test_solvers.py tests/backends/test_export.py tests/results/saving/test_version_1.py \
-	tests/report/test_pictures_files.py tests/sklearn/test_estimators.py
+	tests/report/test_pictures_files.py tests/sklearn/test_estimators.py tests/web
 test-oldest: .venv/.tools
 	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install -q --python $(OLDEST) --resolution lowest-direct -e ".[all,test]"
@@ -41,6 +44,10 @@ $(BIN)/python:
 
 .venv/.product: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e .
+	touch $@
+
+.venv/.web: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e ".[web]"
 	touch $@
 
 .venv/.tools: pyproject.toml | $(BIN)/python

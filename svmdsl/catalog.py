@@ -13,15 +13,15 @@ SUFFIX = ".svm"
 
 
 def names() -> list[str]:
-    return sorted(_shipped_texts())
+    return sorted(shipped_texts())
 
 
 def shipped(name: str) -> language.Program:
-    return language.parse(_shipped_texts()[name], name + SUFFIX)
+    return language.parse(shipped_texts()[name], name + SUFFIX)
 
 
 @cache
-def _shipped_texts() -> dict[str, str]:
+def shipped_texts() -> dict[str, str]:
     """Read each shipped model's text, by its name. An estimator asks for one at every fit, so they
     are cached."""
     files = (
@@ -32,7 +32,7 @@ def _shipped_texts() -> dict[str, str]:
 
 @cache
 def _shipped_source(name: str) -> Source:
-    return source_of(_shipped_texts()[name], name + SUFFIX)
+    return source_of(shipped_texts()[name], name + SUFFIX)
 
 
 def find(model: str | os.PathLike[str]) -> language.Program:
@@ -43,7 +43,7 @@ def find(model: str | os.PathLike[str]) -> language.Program:
 def source(model: str | os.PathLike[str]) -> Source:
     """Read the text of the file of that name, or else of the shipped model of that name."""
     name = os.fspath(model)
-    if name in _shipped_texts() and not os.path.isfile(name):
+    if name in shipped_texts() and not os.path.isfile(name):
         return _shipped_source(name)
     if os.path.exists(name):
         return source_of(read_text(name), name, os.path.abspath(name))

@@ -1,10 +1,12 @@
 """The package as a user installs it, run from a folder that is not the project's."""
 
+import asyncio
 import json
 import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -67,3 +69,27 @@ def test_an_installed_copy_runs_elsewhere(source, project, tmp_path):
     assert run(sys.executable, "-c", where, cwd=elsewhere, env=env).startswith(str(site))
     command = (site / "bin" / "svmdsl", "solve", "hard_margin", "--data", "separable", "--json")
     assert json.loads(run(*command, cwd=elsewhere, env=env))["status"] == "optimal"
+
+    if find_spec("tornado") and source is as_wheel:
+        serve = (site / "bin" / "svmdsl", "serve", "--port", "0", "--no-browser")
+        with subprocess.Popen(serve, cwd=elsewhere, env=env, stdout=subprocess.PIPE) as server:
+            try:
+                script, fit = asyncio.run(use_workbench(server.stdout.readline().decode().strip()))
+            finally:
+                server.terminate()
+        assert script == (ROOT / "svmdsl" / "web" / "static" / "main.js").read_bytes()
+        assert fit["status"] == "optimal" and fit["picture"]["boundary"]
+
+
+async def use_workbench(address):
+    """Fetch one of the page's files, and ask for a fit as the page does."""
+    from tornado import httpclient, websocket
+
+    script = await httpclient.AsyncHTTPClient().fetch(address.replace("/?", "/main.js?"))
+    socket = await websocket.websocket_connect("ws" + address[4:].replace("/?", "/socket?"))
+    model = {"name": "m", "text": (ROOT / "models" / "hard_margin.svm").read_text(encoding="utf-8")}
+    request = {"kind": "fit", "formulations": [model], "data": {"sample": "separable"}}
+    await socket.write_message(json.dumps(request))
+    _opening, fit = await socket.read_message(), await socket.read_message()
+    socket.close()
+    return script.body, json.loads(fit)

@@ -10,7 +10,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from typing import Any
 
-from svmdsl.cli import console, editing, exits, inspecting, solving
+from svmdsl.cli import console, editing, exits, inspecting, serving, solving
 from svmdsl.cli.options import Command
 from svmdsl.errors import OutOfMemory, SvmError
 from svmdsl.flags import Flag, Parser
@@ -20,7 +20,7 @@ _DESCRIPTION = "Write a support vector machine as its mathematics, then solve an
 _EXAMPLE = "Try: svmdsl compare hard_margin soft_margin --data overlapping"
 _COMMANDS = {
     name: each
-    for module in (solving, editing, inspecting)
+    for module in (solving, serving, editing, inspecting)
     for name, each in vars(module).items()
     if isinstance(each, Command)
 }

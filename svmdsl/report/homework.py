@@ -42,8 +42,8 @@ def _place(row: int | None, index: tuple[int, ...]) -> str:
     return f"at {list(index)} " * bool(index) + f"(row {row}) " * (row is not None)
 
 
-def asked_for(result: Result) -> Iterator[Part]:
-    """Yield the fractions and the table of rows, if they were asked for."""
+def fractions(result: Result) -> Iterator[Part]:
+    """Yield the optimum in fractions, if it was asked for and proved."""
     if (exact := result.exact) and not exact.reason:
         figures = {
             "objective": exact.objective,
@@ -54,6 +54,11 @@ def asked_for(result: Result) -> Iterator[Part]:
         named += ((f"dual({name})", value) for name, value in exact.duals.items())
         entries = [(name, _fractions(value)) for name, value in named if value is not None]
         yield Part("exact, as proved by the optimality conditions in fractions", entries)
+
+
+def asked_for(result: Result) -> Iterator[Part]:
+    """Yield the fractions and the table of rows, if they were asked for."""
+    yield from fractions(result)
     if result.shows_rows:
         heading, cells, note = row_table(result)
         if cells:

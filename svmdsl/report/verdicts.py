@@ -43,7 +43,7 @@ def describe(
         if found := each.counterexample:
             at = f", with {text.assignments(found.params)}" if found.params else ""
             lines = [f"{each.model} differs{' on this data' * bool(found.arrays)}{at}:"]
-            if table := _table(found, request):
+            if table := table_of(found, request):
                 lines += text.grid(table, width - 2, words=0).splitlines()
             else:
                 lines += [f"{name} = {values.tolist()}" for name, values in found.arrays.items()]
@@ -65,7 +65,7 @@ def write(
             Path(folder).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise SvmError(f"cannot make the folder {folder!r}: {error.strerror}") from None
-        table, stem = _table(found, request), PurePath(each.model).stem
+        table, stem = table_of(found, request), PurePath(each.model).stem
         taken = {PurePath(path).stem.casefold() for path in files.values()}
         stems = (stem + f"-{k}" * (k > 1) for k in range(1, len(verdicts) + 1))
         stem = next(each for each in stems if each.casefold() not in taken)
@@ -78,7 +78,7 @@ def write(
     return files
 
 
-def _table(found: Instance, request: Request) -> list[list[str]] | None:
+def table_of(found: Instance, request: Request) -> list[list[str]] | None:
     """Give headings and rows, if the data is features and vectors over the same rows."""
     if not request.matrix or request.takes_gram or request.matrix.name not in found.arrays:
         return None
@@ -94,7 +94,7 @@ def _table(found: Instance, request: Request) -> list[list[str]] | None:
 def _command(reference: str, verdict: Verdict, request: Request, file: str | None) -> str:
     assert verdict.counterexample is not None
     words = ["svmdsl", "compare", reference, verdict.model, *(["--data", file] if file else [])]
-    if file and _table(verdict.counterexample, request) and request.label:
+    if file and table_of(verdict.counterexample, request) and request.label:
         words += ["--label", request.label.name]
     for name, value in verdict.counterexample.params.items():
         words += ["--set", text.assignments({name: value}, digits=15)]

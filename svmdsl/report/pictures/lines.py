@@ -21,9 +21,7 @@ def draw_fit(
     axes: Axes, field: Field, rows: TrainingRows, task: Task, edges: Edges | None, legend: Legend
 ) -> None:
     """Draw the regions, the boundary, the margin lines and the slacks of a field."""
-    first, *others = field.layers
-    regions = {"binary": [-first, first], "outlier": [first, -first]}.get(task, [])
-    for name, side in zip(rows.classes, field.layers if others else regions, strict=False):
+    for name, side in zip(rows.classes, sides(field, task), strict=False):
         if side.max() > 0:
             tint: Style = {"colors": [legend.of_class(name)[0]], "alpha": TINT, "zorder": 0}
             axes.contourf(field.across, field.up, side, [0, 2 * side.max()], **tint)
@@ -33,10 +31,17 @@ def draw_fit(
     legend.curves(axes, names[0], field.boundary, **BOUNDARY)
     legend.curves(axes, names[1], [curve for _, each in field.margins for curve in each], **MARGIN)
     if edges or task in ("regression", "outlier"):
-        _draw_slacks(axes, field, rows, _slack_ends(field, rows, task, edges), legend)
+        _draw_slacks(axes, field, rows, slack_ends(field, rows, task, edges), legend)
 
 
-def _slack_ends(field: Field, rows: TrainingRows, task: Task, edges: Edges | None) -> Array:
+def sides(field: Field, task: Task) -> list[Array]:
+    """Give each class a function on the field's grid that is positive in its region."""
+    first, *others = field.layers
+    regions = {"binary": [-first, first], "outlier": [first, -first]}.get(task, [])
+    return field.layers if others else regions
+
+
+def slack_ends(field: Field, rows: TrainingRows, task: Task, edges: Edges | None) -> Array:
     """Give each row that misses its line the nearest point of that line, and the other rows NaN.
     With no margin, it is the boundary itself that a row falls short of."""
     points, lines = field.scene.points, field.margins or [(0.0, field.boundary)]

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from svmdsl.report.findings import cause
 from svmdsl.report.pictures import scenes, style
 from svmdsl.report.pictures.equations import draw_equation, equation
-from svmdsl.report.pictures.hulls import draw_hulls, draw_nearest, hull_weights
+from svmdsl.report.pictures.hulls import common_point, draw_hulls, draw_nearest, hull_weights
 from svmdsl.report.pictures.labels import label_rows, multipliers_of
 from svmdsl.report.pictures.lines import draw_fit
 from svmdsl.report.pictures.rows import MOST_LABELLED, TrainingRows, undrawable
@@ -37,13 +37,10 @@ def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Leg
         return
     rows, faded, multipliers = TrainingRows(result), False, {}
     weights = hull_weights(result, rows)
-    common = rows.prepared(result.overlap.point) if result.overlap else None
-    if weights is not None and fit and fit.constant:
-        common = weights @ rows.matrix / 2
-    if common is not None and task == "binary" and not run.limit:
+    if (common := common_point(run, rows, weights)) is not None:
         scene = draw_hulls(axes, rows, common, legend)
         summary = f"{status}, and the classes' hulls meet"
-    elif task and result.predictor and fit and _has_boundary(rows, fit, task):
+    elif task and result.predictor and fit and has_boundary(rows, fit, task):
         field = scenes.of_fit(rows, result.predictor, fit)
         scene = field.scene
         if task != "outlier" or result.predictor.finds_outliers:  # Else 0 is no boundary.
@@ -55,11 +52,11 @@ def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Leg
         if weights is not None:
             draw_nearest(axes, scene, rows, weights, legend)
         unsolved = f"{status}: the best point that was found"
-        summary = _figures(result, fit) if result.solved else unsolved
+        summary = figures(result, fit) if result.solved else unsolved
     else:
         scene, faded = scenes.Plane(rows, task == "regression").scene(), True
         summary = f"{status}, but with no boundary" if result.solved else status
-        style.set_message(axes, cause(run) or _why(result))
+        style.set_message(axes, cause(run) or why_no_boundary(result))
     draw_rows(axes, scene, rows, legend, faded)
     if rows.are_few and not faded:
         label_rows(axes, scene, rows, multipliers)
@@ -86,13 +83,13 @@ def draw_rows(
             collection.set_rasterized(collection.get_gid() in ("rows", "support", "slack"))
 
 
-def _has_boundary(rows: TrainingRows, fit: Fit, task: str) -> bool:
+def has_boundary(rows: TrainingRows, fit: Fit, task: str) -> bool:
     if task not in ("outlier", "multilabel") and rows.truth is None:
         return False
     return task == "regression" or not (fit.constant or (fit.w is not None and not fit.w.any()))
 
 
-def _why(result: Result) -> str:
+def why_no_boundary(result: Result) -> str:
     if result.fit and result.solved:
         if result.program.target and result.fit.train and not result.fit.constant:
             return "the labels do not go one to a row"
@@ -101,7 +98,7 @@ def _why(result: Result) -> str:
     return result.reason or unbounded or "; ".join(result.warnings) or result.status
 
 
-def _figures(result: Result, fit: Fit) -> str:
+def figures(result: Result, fit: Fit) -> str:
     """Write a panel's subtitle. If the figures do not all fit, the last are left out whole."""
     parts, scored = [], scored_classes(result.program, result.data.schema.classes)
     if scores := fit.train:

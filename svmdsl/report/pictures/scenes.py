@@ -167,8 +167,15 @@ def margin_levels(fit: Fit, task: str | None) -> list[float]:
     return [fit.edges.upper] if task == "multiclass" else [fit.edges.lower, fit.edges.upper]
 
 
-def of_fit(rows: TrainingRows, predictor: Predictor, fit: Fit) -> Field:
-    """Place the rows and their fit: in the features if they are few enough, or else projected."""
+def of_fit(
+    rows: TrainingRows,
+    predictor: Predictor,
+    fit: Fit,
+    reframed: Callable[[Scene], Scene] = lambda scene: scene,
+    size: int | None = None,
+) -> Field:
+    """Place the rows and their fit: in the features if they are few enough, or else projected. In
+    the features, a caller may give the scene another frame, and choose the `size` of the grid."""
     decisions = predictor.surface(predictor.points(rows.arrays)[rows.shown])
     regression, levels = predictor.task == "regression", margin_levels(fit, predictor.task)
     if name := predictor.program.label_matrix:
@@ -180,9 +187,9 @@ def of_fit(rows: TrainingRows, predictor: Predictor, fit: Fit) -> Field:
         plane = Plane(rows, regression)
         scene = plane.scene(plane.place(rows.sample, decisions) if regression else None)
         costly = rows.marked.sum() > 500 if fit.w is None else len(rows.classes) > 12
-        size = 100 if costly else 160 if fit.w is None else 300
+        size = size or (100 if costly else 160 if fit.w is None else 300)
         with suppress(SvmError):  # A decision such as a logarithm may have no value between rows.
-            return plane.field(scene, predictor, levels, size)
+            return plane.field(reframed(scene), predictor, levels, size)
     if regression:
         assert rows.truth is not None
         points = np.column_stack([rows.truth[rows.shown], decisions])
