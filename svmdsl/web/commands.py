@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from svmdsl import catalog
 from svmdsl.web.formulations import Formulation
-from svmdsl.web.points import FILE, Points
+from svmdsl.web.points import Points
 
 
 def compare(formulations: Sequence[Formulation], points: Points) -> list[str]:
@@ -21,7 +21,9 @@ def compare(formulations: Sequence[Formulation], points: Points) -> list[str]:
 
 def command(verb: str, group: Sequence[Formulation], points: Points, *more: str) -> str:
     """Write a command for some formulations that have the same settings."""
-    first, words = group[0], ["svmdsl", verb, *map(_file, group), "--data", points.sample or FILE]
+    first, words = group[0], ["svmdsl", verb, *map(_file, group)]
+    points = points.given_to(first.model)
+    words += ["--data", points.name] if points.name else []
     words += [f"--label={points.label}"] * (points.label is not None)
     words += ["--standardize"] * points.standardize
     words += ["--kernel", first.kernel] if first.kernel else []
@@ -61,6 +63,12 @@ def _agree(first: Formulation, second: Formulation) -> bool:
 
     def settings(each: Formulation) -> tuple[object, ...]:
         values = {name: each.values.get(name) for name in shared}
-        return each.kernel, each.solver, values, each.model.request.per_row
+        return (
+            each.kernel,
+            each.solver,
+            values,
+            each.model.request.per_row,
+            not each.model.request.arrays,
+        )
 
     return settings(first) == settings(second)

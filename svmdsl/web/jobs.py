@@ -80,7 +80,8 @@ def _fit(request: Request) -> Iterator[Reply]:
 
     def fit(given: Request) -> Reply:
         formulation = Formulation.of(given)
-        run = (fits.in_motion if given.get("moving") else fits.at_rest)(formulation, data)
+        how = fits.in_motion if given.get("moving") else fits.at_rest
+        run = how(formulation, data.given_to(formulation.model))
         found = {"status": run.status, "params": dict(run.result.params)}
         found["picture"] = picture(run, frame)
         runs[given.get("place", len(runs))] = formulation, run
@@ -140,6 +141,7 @@ def _dual(request: Request) -> Iterator[Reply]:
 def _rows(request: Request) -> Iterator[Reply]:
     """Tabulate a formulation's rows, in fractions where those can be proved."""
     (formulation,), data = formulations_in(request), Points.of(request["data"])
+    data = data.given_to(formulation.model)
     settings = formulation.values, formulation.solver, fits.TIME_LIMIT
     result = formulation.model.solve(data.loaded, *settings, exact=True, rows=True, **data.options)
     heading, cells, note = row_table(result)

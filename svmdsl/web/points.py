@@ -13,7 +13,7 @@ from svmdsl.data.catalog import BUNDLED, read_bundled, sample_path, samples
 from svmdsl.data.cells import as_integers
 from svmdsl.data.loaded import Column, Loaded, Table
 from svmdsl.errors import SvmError
-from svmdsl.model import parse
+from svmdsl.model import Model, parse
 from svmdsl.shifted import as_dense
 
 FILE = "points.csv"
@@ -43,6 +43,15 @@ class Points:
         _check_size(len(rows), len(headings))
         return cls(None, headings, rows, given.get("label"), standardize)
 
+    def given_to(self, model: Model) -> Self:
+        """Give these points, or no data at all if the model declares none."""
+        return self if model.request.arrays else type(self)(None, (), (), None, False)
+
+    @property
+    def name(self) -> str | None:
+        """The name that `--data` takes, if there is any data."""
+        return self.sample or (FILE if self.headings else None)
+
     @property
     def options(self) -> dict[str, Any]:
         return {"label": self.label, "standardize": self.standardize}
@@ -51,6 +60,8 @@ class Points:
     def loaded(self) -> Loaded:
         if self.sample is not None:
             return sample(self.sample)
+        if not self.headings:
+            return read(None)
         if not self.rows:
             raise SvmError("there are no points", help="click in a picture to add some")
         cells = zip(self.headings, zip(*self.rows, strict=True), strict=True)

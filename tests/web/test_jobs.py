@@ -164,3 +164,12 @@ def test_uploads_of_other_formats_become_tables():
 def test_a_bad_upload_is_refused_with_its_cause_and_no_path(content, message):
     error = upload(content)["error"]
     assert message in error and "/upload" not in error
+
+
+@pytest.mark.parametrize("moving", [False, True])
+def test_a_model_with_no_data_is_solved_without_the_points(moving):
+    model = {"name": "m", "text": "var x >= 2\nminimize x^2", "moving": moving}
+    *_, last = replies("fit", model, shipped("hard_margin"), data=PAIR)
+    headings, first, _ = last["table"]["rows"]
+    assert first[headings.index("objective")] == "4"
+    assert last["commands"][0] == "svmdsl compare m.svm"

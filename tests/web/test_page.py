@@ -307,7 +307,7 @@ def test_the_rows_are_in_fractions_and_light_their_points(visit):
     exact = " ".join(bench.page.inner_text("#panel pre").split())
     assert "-5/3" in exact and exact in printed
     bench.page.hover('tr[data-row="2"]')
-    lit = bench.page.locator(".lit circle").bounding_box()
+    lit = bench.page.locator(".lit circle").first.bounding_box()
     middle = lit["x"] + lit["width"] / 2, lit["y"] + lit["height"] / 2
     assert middle == pytest.approx(bench.pixel(4, 4), abs=1)
     bench.page.mouse.move(*bench.pixel(6, 5))

@@ -2,7 +2,7 @@
 
 import { cards, inOrder } from "./card.js";
 import { askIfNew } from "./connection.js";
-import { handles } from "./picture.js";
+import { handles } from "./own_line.js";
 import * as points from "./points.js";
 import { emit, isDraggable, now, state } from "./state.js";
 

@@ -43,7 +43,8 @@ export async function open(given) {
     ownCopy(),
     location.hash,
   ];
-  history.replaceState(null, "", "/"); // The token is in a cookie now, and must not be shared by mistake.
+  // The token is in a cookie now, and must not be shared by mistake.
+  history.replaceState(null, "", "/");
   if (!(own && (!isNamed || own.opening === digest) && tried(own.work))) {
     if (isNamed || link || !tried(saved()[0]?.work)) adopt(first());
     else toast("This is your last work.", "Start again", startAgain);

@@ -1,82 +1,35 @@
 // Drawing a fit as SVG. Every style is an attribute, so that the drawing can be saved as it is.
-// The colours and shapes are those of svmdsl's other pictures: Okabe and Ito's, for colour-blind readers.
 
-import { patch, rounded, svg } from "./dom.js";
+import { patch, svg } from "./dom.js";
+import { handles, ownLine } from "./own_line.js";
 import * as points from "./points.js";
-import { isDraggable, MOST_CLASSES, now, state } from "./state.js";
-
-const [BLACK, GREY, FAINT, OWN] = ["#1a1a1a", "#595959", "#b3b3b3", "#a3307a"];
-const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555"];
-/** Each class's mark, as its corners, its first corner's angle in turns, and its radius. */
-const SHAPES = [
-  [0, 0, 1],
-  [3, 0, 1.35],
-  [4, 1 / 8, 1.25],
-  [4, 0, 1.25],
-  [3, 1 / 2, 1.35],
-  [5, 0, 1.15],
-  [3, 1 / 4, 1.35],
-  [6, 0, 1.1],
-];
-const FEW_POINTS = 15;
-const HALO = {
-  stroke: "white",
-  "stroke-width": 3,
-  "stroke-linejoin": "round",
-  "paint-order": "stroke",
-};
-
-export const colour = (group) => (group < 0 ? GREY : COLOURS[group % COLOURS.length]);
-const pixel = (value) => Math.round(value * 10) / 10;
-const circle = ([x, y], r) =>
-  `M${pixel(x - r)} ${pixel(y)}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
-const polyline = (places) => `M${places.map(([x, y]) => `${pixel(x)} ${pixel(y)}`).join("L")}`;
-
-function star([x, y], radii, start) {
-  const corner = (radius, k) => {
-    const angle = 2 * Math.PI * (start + k / radii.length);
-    return [x + radius * Math.sin(angle), y - radius * Math.cos(angle)];
-  };
-  return `${polyline(radii.map(corner))}Z`;
-}
-
-/** The outline of a class's mark. A row with no label, whose group is -1, is a dot. */
-export function mark(group, place, radius) {
-  if (group < 0) return circle(place, radius / 2);
-  const [corners, start, size] = SHAPES[group % SHAPES.length];
-  return corners ? star(place, Array(corners).fill(size * radius), start) : circle(place, radius);
-}
-
-function path(name, outlines, style) {
-  return (
-    outlines.length > 0 &&
-    svg("path", { class: name, d: outlines.join(""), fill: "none", ...style })
-  );
-}
-
-function multiples(low, high, step) {
-  const first = Math.ceil(low / step);
-  return Array.from({ length: Math.min(200, Math.floor(high / step) - first + 1) }, (_, k) =>
-    rounded((first + k) * step, 12),
-  );
-}
-
-/** The two ends of the user's line, and the point by which its margin is dragged. */
-export function handles({ ends: [a, b], width } = state.line) {
-  const length = Math.hypot(b[0] - a[0], b[1] - a[1]);
-  const normal = [(a[1] - b[1]) / length, (b[0] - a[0]) / length];
-  return { normal, places: [a, b, normal.map((each, k) => (a[k] + b[k]) / 2 + width * each)] };
-}
+import {
+  BLACK,
+  colour,
+  FAINT,
+  FEW_POINTS,
+  GREY,
+  HALO,
+  mark,
+  multiples,
+  OWN,
+  path,
+  pixel,
+  polyline,
+  star,
+} from "./shapes.js";
+import { isDraggable, now, state } from "./state.js";
+import { equation, labels, legend, names, ticks } from "./words.js";
 
 export class Picture {
   constructor() {
-    const [grid, fit, still, top, ticks] = ["", "", "layer", "", ""].map((name) =>
+    const [grid, fit, still, top, scale] = ["", "", "layer", "", ""].map((name) =>
       svg("g", { class: name }),
     );
-    this.parts = { grid, fit, still, top, ticks };
+    this.parts = { grid, fit, still, top, ticks: scale };
     this.sources = {};
     this.plot = svg("svg", { class: "plot" }, grid, fit, still, top);
-    this.drawing = svg("g", {}, ticks, this.plot);
+    this.drawing = svg("g", {}, scale, this.plot);
     this.lit = svg("g", { class: "lit" });
     this.handles = ["One end of my line", "The other end of my line", "My line's margin"].map(
       (name) =>
@@ -136,7 +89,7 @@ export class Picture {
 
   /**
    * Draw the server's description of a fit, if there is one, with the `previous` boundary and the
-   * verdict on the user's `own` line. A fit that `isOld` no longer belongs to the text or the points.
+   * verdict on the user's `own` line. A fit that `isOld` is for another text or other points.
    */
   draw(fit, { isOld, previous, own }) {
     this.isDraggable = isDraggable() && (!fit?.box || fit.inFrame);
@@ -170,7 +123,7 @@ export class Picture {
         "data-box": this.box.flat().join(" "),
       };
       for (const [name, value] of Object.entries(place)) this.plot.setAttribute(name, value);
-      return this.ticks();
+      return ticks(this);
     });
     this.update("grid", [frame], () => this.grid());
     this.update("fit", [frame, fit, isOld, previous], () =>
@@ -182,11 +135,11 @@ export class Picture {
     );
     // The points are slow to paint, so all but one that is held stay as they are during a drag.
     const held = now.moving === "points" ? now.lit - 1 : -1;
-    const labels = this.isDraggable ? state.data.headings : fit.labels;
+    const axes = this.isDraggable ? state.data.headings : fit.labels;
     const still = this.shown.places.map((place, row) => (row === held ? "" : place.map(pixel)));
-    this.update("still", [frame, String([still, this.shown.groups, labels])], () => [
+    this.update("still", [frame, String([still, this.shown.groups, axes])], () => [
       this.marks((row) => row !== held),
-      this.names(labels),
+      names(this, axes),
       svg("rect", {
         x: 0.5,
         y: 0.5,
@@ -199,12 +152,12 @@ export class Picture {
     patch(
       this.parts.top,
       this.marks((row) => row === held),
-      this.labels(isOld ? [] : fit?.notes),
+      labels(this, isOld ? [] : fit?.notes),
       fit?.common && !isOld && this.commonPoint(fit),
-      hasLine && this.ownLine(own),
+      hasLine && ownLine(this, own),
       this.isDraggable && !this.shown.isByFit
-        ? !isOld && this.equation(fit?.equation)
-        : this.legend(fit),
+        ? !isOld && equation(this, fit?.equation)
+        : legend(this, fit),
     );
     this.drawLit();
   }
@@ -261,35 +214,6 @@ export class Picture {
       stroke: state.snap ? "#d5d9de" : "#f0f2f4",
       "shape-rendering": "crispEdges",
     });
-  }
-
-  ticks() {
-    const [[low, high], [left, top], { em }] = [this.box, this.corner, this];
-    return [0, 1].map((k) => {
-      const step = points.roundStep(((high[k] - low[k]) * (k ? 2.2 : 3) * em) / this.size[k]);
-      return multiples(low[k], high[k], step).map((value) => {
-        const at = this.toPixels([value, value])[k];
-        const place = k
-          ? { x: left - 0.4 * em, y: top + at + 0.3 * em, "text-anchor": "end" }
-          : { x: left + at, y: top + this.size[1] + 1.15 * em, "text-anchor": "middle" };
-        const words = String(value).length > 6 ? rounded(value, 3).toExponential() : String(value);
-        const size = 0.85 * em * Math.min(1, 4.2 / words.length);
-        return (
-          at > em / 2 &&
-          at < this.size[k] - em / 2 &&
-          svg("text", { ...place, "font-size": size }, words.replace("-", "−"))
-        );
-      });
-    });
-  }
-
-  names([across, up]) {
-    const [[width, height], gap] = [this.size, 0.45 * this.em];
-    const look = { ...HALO, "font-size": 0.85 * this.em };
-    return [
-      svg("text", { ...look, x: width - gap, y: height - gap, "text-anchor": "end" }, across),
-      svg("text", { ...look, x: gap, y: gap + 0.75 * this.em }, up),
-    ];
   }
 
   curves(lines = [], end = "") {
@@ -381,142 +305,12 @@ export class Picture {
     );
   }
 
-  /** Give each of few points its row's number and any multiplier, at the corner that has most room. */
-  labels(notes = []) {
-    const { places, numbers } = this.shown;
-    if (places.length > FEW_POINTS) return null;
-    const [taken, gap] = [places.map((place) => [place, this.radius]), 2.1 * this.radius];
-    return places.map(([x, y], row) => {
-      const words =
-        notes[row] && notes.length === places.length
-          ? `${numbers[row]} (${notes[row]})`
-          : String(numbers[row]);
-      const half = 0.25 * this.em * words.length;
-      const corners = [
-        [1, -1],
-        [-1, -1],
-        [1, 1],
-        [-1, 1],
-      ].map(([across, up]) => [x + across * (gap + half), y + up * (gap + 0.25 * this.em)]);
-      const room = ([cx, cy]) => {
-        const clear = taken.map(([[ox, oy], reach]) =>
-          Math.max(Math.abs(cx - ox) - half - reach, Math.abs(cy - oy) - this.em),
-        );
-        return Math.min(
-          0,
-          cx - half,
-          this.size[0] - cx - half,
-          cy - this.em,
-          this.size[1] - cy - this.em,
-          ...clear,
-        );
-      };
-      const best = corners.reduce((a, b) => (room(b) > room(a) ? b : a));
-      taken.push([best, half]);
-      const place = { x: best[0], y: best[1] + 0.32 * this.em, "text-anchor": "middle" };
-      return svg(
-        "text",
-        { ...HALO, ...place, class: "label", fill: BLACK, "font-size": 0.92 * this.em },
-        words,
-      );
-    });
-  }
-
-  /** Name the classes, down the right edge. The bar at the top does so for points that can be dragged. */
-  legend(fit) {
-    if (!(fit?.classes?.length > 1)) return null;
-    const [right, size] = [this.size[0] - 0.9 * this.em, 0.85 * this.em];
-    return fit.classes.slice(0, MOST_CLASSES).map((name, k) => {
-      const [group, y] = [this.group(fit, k), (2.3 + 1.05 * k) * this.em];
-      return [
-        svg(
-          "text",
-          {
-            ...HALO,
-            class: "legend",
-            x: right - 0.6 * this.em,
-            y: y + 0.35 * size,
-            "text-anchor": "end",
-            "font-size": size,
-          },
-          name,
-        ),
-        path("key", [mark(group, [right, y], 0.3 * this.em)], { ...HALO, fill: colour(group) }),
-      ];
-    });
-  }
-
-  equation(words) {
-    const place = { x: this.size[0] - 0.45 * this.em, y: 1.25 * this.em, "text-anchor": "end" };
-    const size = Math.min(this.em, (1.5 * this.size[0]) / words?.length);
-    return (
-      words &&
-      svg("text", { ...HALO, ...place, class: "equation", fill: BLACK, "font-size": size }, words)
-    );
-  }
-
   commonPoint(fit) {
     const radii = Array.from({ length: 10 }, (_, k) => (k % 2 ? 0.33 : 0.8) * this.em);
     return path("common", [star(this.toPixels(fit.common), radii, 0)], {
       fill: BLACK,
       stroke: "white",
     });
-  }
-
-  ownLine(verdict) {
-    const {
-      normal,
-      places: [a, b, side],
-    } = handles();
-    const far =
-      (2 *
-        Math.hypot(...a.map((_, k) => Math.max(...this.box.map((c) => Math.abs(c[k] - a[k])))))) /
-      Math.hypot(b[0] - a[0], b[1] - a[1]);
-    const line = (side) =>
-      [-far, far].map((t) =>
-        a.map((each, k) => each + t * (b[k] - each) + side * state.line.width * normal[k]),
-      );
-    const [pen, r] = [this.em / 13, 1.7 * this.radius];
-    const [sideX, sideY] = this.toPixels(side);
-    const crosses = (verdict?.rows ?? []).flatMap((number) => {
-      const [x, y] = this.shown.places[number - 1] ?? [];
-      return x === undefined
-        ? []
-        : [
-            polyline([
-              [x - r, y - r],
-              [x + r, y + r],
-            ]),
-            polyline([
-              [x - r, y + r],
-              [x + r, y - r],
-            ]),
-          ];
-    });
-    return [
-      path("own-margin", this.curves([line(-1), line(1)]), {
-        stroke: OWN,
-        "stroke-width": 1.2 * pen,
-        "stroke-dasharray": `${2 * pen} ${3 * pen}`,
-      }),
-      path("own", this.curves([line(0)]), { stroke: OWN, "stroke-width": 2.6 * pen }),
-      path("broken", crosses, {
-        stroke: OWN,
-        "stroke-width": 1.8 * pen,
-        "stroke-linecap": "round",
-      }),
-      svg(
-        "text",
-        {
-          ...HALO,
-          x: sideX + 0.55 * this.em,
-          y: sideY + 0.3 * this.em,
-          fill: OWN,
-          "font-weight": "bold",
-        },
-        "+1",
-      ),
-    ];
   }
 
   placeHandles(hasLine) {
@@ -541,23 +335,16 @@ export class Picture {
     const r = 2.4 * this.radius + 2;
     patch(
       this.lit,
-      svg("circle", {
-        cx,
-        cy,
-        r,
-        fill: "#f0e442",
-        "fill-opacity": 0.4,
-        stroke: BLACK,
-        "stroke-width": this.em / 6,
-        "data-row": now.lit,
-      }),
+      svg("circle", { cx, cy, r, fill: "none", stroke: "#f0e442", "stroke-width": this.em / 2.2 }),
+      svg("circle", { cx, cy, r, fill: "none", stroke: BLACK, "stroke-width": this.em / 8 }),
       this.shown.places.length > FEW_POINTS &&
+        !now.moving &&
         svg(
           "text",
           {
             ...HALO,
             x: cx,
-            y: cy < r + 1.5 * this.em ? cy + r + this.em : cy - r - 0.35 * this.em,
+            y: cy < r + 1.5 * this.em ? cy + r + this.em : cy - r - 0.5 * this.em,
             "text-anchor": "middle",
             fill: BLACK,
             "font-weight": 600,
@@ -571,9 +358,9 @@ export class Picture {
   asFile(title, summary, fit) {
     const { em, corner, size } = this;
     const [width, height] = [corner[0] + size[0] + em, size[1] + 5.2 * em];
-    const legend =
+    const key =
       !this.drawing.querySelector(".legend") &&
-      svg("g", { transform: `translate(${corner[0]} 0)` }, this.legend(fit));
+      svg("g", { transform: `translate(${corner[0]} 0)` }, legend(this, fit));
     const look = {
       "font-family": this.element.getAttribute("font-family"),
       "font-size": em,
@@ -585,7 +372,7 @@ export class Picture {
       svg("rect", { width, height, fill: "white" }),
       svg("text", { x: corner[0], y: 1.4 * em, fill: BLACK, "font-weight": "bold" }, title),
       svg("text", { x: corner[0], y: 2.7 * em, "font-size": 0.8 * em }, summary),
-      svg("g", { transform: `translate(0 ${3.3 * em})` }, this.drawing.cloneNode(true), legend),
+      svg("g", { transform: `translate(0 ${3.3 * em})` }, this.drawing.cloneNode(true), key),
     );
     // XML cannot hold control characters, which a column's name may have.
     return new XMLSerializer().serializeToString(file).replace(/[\x00-\x1f]/g, " ");

@@ -1,14 +1,17 @@
 // What the mouse and the keyboard do in a picture.
 
 import { $, clamp, rounded } from "./dom.js";
-import { handles } from "./picture.js";
+import { handles } from "./own_line.js";
 import * as points from "./points.js";
 import { change, endGesture, light, now, state } from "./state.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const ZOOMS = { "+": 0.8, "=": 0.8, "-": 1.25 };
 
-/** Move one of the handles of the user's line. The line keeps some length, and its margin some width. */
+/**
+ * Move one of the handles of the user's line. The line keeps some length, and its margin some
+ * width.
+ */
 function moveHandle(k, place) {
   const { ends, width } = state.line;
   const across = handles().normal.reduce(
@@ -33,7 +36,9 @@ export function listen(picture) {
     return [event.clientX - left - picture.corner[0], event.clientY - top - picture.corner[1]];
   }
 
-  /** Keep a place in view, and put it on the grid, or else give it only the digits that can be seen. */
+  /**
+   * Keep a place in view, and put it on the grid, or else give it only the digits that can be seen.
+   */
   function tidy(place) {
     const { box, size, steps } = picture;
     return place.map((value, k) => {
@@ -54,7 +59,9 @@ export function listen(picture) {
 
   const placeOf = (pixel) => tidy(picture.fromPixels(pixel));
 
-  /** The index of the point under a pixel, or -1. Of points on top of each other, it is the last. */
+  /**
+   * The index of the point under a pixel, or -1. Of points on top of each other, it is the last.
+   */
   function pointAt([x, y]) {
     let [found, least] = [-1, Math.max(2 * picture.radius, 0.7 * picture.em)];
     picture.shown.places.forEach((place, k) => {
@@ -87,7 +94,8 @@ export function listen(picture) {
     light(index + 1);
     let hasLeft = false;
     return (pixel) => {
-      hasLeft ||= Math.hypot(pixel[0] - start[0], pixel[1] - start[1]) > 2; // A click must not move it.
+      // A click must not move it.
+      hasLeft ||= Math.hypot(pixel[0] - start[0], pixel[1] - start[1]) > 2;
       if (!hasLeft || index >= state.data.rows.length) return;
       now.moving = "points";
       points.move(index, placeOf(pixel), "drag");

@@ -130,7 +130,9 @@ export function addClass() {
 
 // The view
 
-/** The corners of what must be in view. Unless the user has chosen them, they hold all the points. */
+/**
+ * The corners of what must be in view. Unless the user has chosen them, they hold all the points.
+ */
 export function view() {
   if (state.view) return state.view;
   const ends = [0, 1].map((k) => {

@@ -43,7 +43,10 @@ function scale({ lower, upper, open, integer, members }, usual) {
 }
 
 export class Slider {
-  /** `onValue` gets a number, a fraction as text, or null for the default, and whether the slider is being moved. */
+  /**
+   * `onValue` gets a number, a fraction as text, or null for the default, and whether the slider is
+   * being moved.
+   */
   constructor(param, onValue, onRelease) {
     this.param = param;
     const { name } = param;

@@ -288,7 +288,9 @@ function away() {
   ];
 }
 
-/** Replace an element's children, but keep the keyboard's focus and any scrolling where they were. */
+/**
+ * Replace an element's children, but keep the keyboard's focus and any scrolling where they were.
+ */
 function refill(element, children) {
   const controls = () => [...element.querySelectorAll("button, input")];
   const focused = controls().indexOf(document.activeElement);

@@ -2,7 +2,7 @@
 
 import { $, fill, html, option, svg } from "./dom.js";
 import { copyLink } from "./opening.js";
-import { colour, mark } from "./picture.js";
+import { colour, mark } from "./shapes.js";
 import * as points from "./points.js";
 import {
   can,
