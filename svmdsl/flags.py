@@ -23,7 +23,7 @@ class Flag:
     metavar: str | None
     """What stands for the flag's value in the help, or None for a switch."""
     help: str
-    type: type = str
+    type: Callable[[str], Any] = str
     read: Callable[[Sequence[str], str], Any] | None = None
     """For a flag that may be repeated, the function of its texts and its name that gives the
     keyword's value."""

@@ -45,7 +45,7 @@ def parse(text: str, name: str = "model") -> Model:
 
 def data_options(given: Mapping[str, Any]) -> DataOptions:
     """Make `DataOptions` of keyword arguments, and refuse an unknown one with a suggestion."""
-    known = [field.name for field in fields(DataOptions)]
+    known = [field.name for field in fields(DataOptions) if field.name != "keep"]
     for name in given:
         if name not in known:
             raise SvmError(f"there is no option {name}", help=suggest(name, known, "data options"))
@@ -228,7 +228,7 @@ class Model(Specification):
         if test is not None and not isinstance(test, Dataset):
             test = copied(dataset.schema.transform(test))
         for name in metrics:
-            self.check_metric(name, dataset)
+            self.check_metric(name, dataset, test)
         fitter = Fitter(self, params or {}, solver, how)
         return fitter.to_keep(fitter.fit(dataset, test, groups))
 

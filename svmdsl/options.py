@@ -12,10 +12,34 @@ from svmdsl.flags import Flag, assignments, names, pairs, settings, sources
 from svmdsl.wording import suggest
 
 ColumnRef = str | int
-"""A column's name, or its number from 1."""
+"""A column's name, or its number: from 1, or from -1 for the last."""
 
 SCALES = {"minmax": "scaled by range", "standard": "standardized"}
 """For each way of scaling, the words that describe the scaled features."""
+
+
+CHARTS = ("weights", "roc", "ranks")
+
+
+def _folds(text: str) -> int | str:
+    return int(text) if text.strip().removeprefix("-").isdecimal() else text
+
+
+def check_chart(chart: Any, is_held_out: bool, is_swept: bool, datasets: int) -> None:
+    """Refuse a chart that a study of this design cannot have."""
+    if chart not in (None, *CHARTS):
+        raise SvmError(f"there is no chart {chart}", help=suggest(chart, CHARTS, "charts"))
+    if chart == "weights" and not is_swept:
+        raise SvmError("--chart weights follows a sweep", help="add one, as in --set C=0.01,0.1,1")
+    if chart == "ranks" and datasets < 2:
+        raise SvmError("--chart ranks is for several data sets", help="give --data for each")
+    if chart in ("roc", "ranks") and not is_held_out:
+        raise SvmError(f"--chart {chart} is of held-out rows", help="add --cv 5, or --test FILE")
+
+
+def check_predictions(is_held_out: bool) -> None:
+    if not is_held_out:
+        raise SvmError("--predictions are of held-out rows", help="add --cv 5, or --test FILE")
 
 
 def check_seed(seed: Any) -> None:
@@ -47,6 +71,8 @@ class DataOptions:
     weights: Any = None
     """A column, an array's name, or a number for each row."""
     class_weight: str | Mapping[Any, float] | None = None
+    keep: Sequence[ColumnRef] = ()
+    """The columns that `predict` copies to its output."""
 
     @property
     def scaling(self) -> str | None:
@@ -76,7 +102,9 @@ DATA = {
         "A file, a sample, or - for a pipe. NAME=FILE adds an array.",
         read=sources,
     ),
-    "label": Flag("--label", "COLUMN", "The label column: a name, or a number from 1."),
+    "label": Flag(
+        "--label", "COLUMN", "The label column: a name, a number from 1, or -1, the last."
+    ),
     "positive": Flag("--positive", "CLASS", "This class is +1, against all the rest."),
     "classes": Flag(
         "--classes", "A,B", "Only these classes, in this order. Of two, B is +1.", read=names
@@ -156,9 +184,15 @@ STUDY = {
         "--kernel", "NAME,...", "Run each model with each of these kernels.", read=names
     ),
     "solvers": Flag("--solver", "NAME,...", "Run each model on each of these.", read=names),
-    "cv": Flag("--cv", "K", "Cross-validate on K folds.", int),
+    "cv": Flag("--cv", "K|loo", "Cross-validate on K folds, or leave one row out.", _folds),
     "repeats": Flag("--repeats", "R", "Shuffle and cross-validate R times.", int),
-    "baselines": Flag("--baseline", "NAME,...", "Add rows for svc, knn or majority.", read=names),
+    "baselines": Flag(
+        "--baseline",
+        "NAME,...",
+        "Add rows for svc, tuned_svc, knn, majority or a class of scikit-learn.",
+        read=names,
+    ),
+    "chart": Flag("--chart", "|".join(CHARTS), "What --plot draws in place of the fits."),
     "match": Flag("--match", None, "Find the parameters that give the first model's fit."),
     "jobs": Flag("--jobs", "N", "Solve in N processes, or with -1 in one a core.", int),
     "cluster": Flag("--cluster", "ADDRESS", "Solve on this Dask scheduler's workers."),

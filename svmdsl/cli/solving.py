@@ -13,12 +13,22 @@ from svmdsl.cli.options import JSON, MODEL, MODELS, PLOT, command, for_python, o
 from svmdsl.cli.waiting import progress_shown
 from svmdsl.errors import SvmError
 from svmdsl.files import write_text
-from svmdsl.flags import Argument, Flag
-from svmdsl.options import DATA, DATASETS, KERNEL, PROBLEM, SOLVING, STUDY
+from svmdsl.flags import Argument, Flag, names
+from svmdsl.options import (
+    DATA,
+    DATASETS,
+    KERNEL,
+    PROBLEM,
+    SOLVING,
+    STUDY,
+    DataOptions,
+    check_predictions,
+)
 
 _MEANINGS_IN_PREDICT = {
     "data": "The rows to predict: a file, a sample, or - for a pipe. NAME=FILE adds an array.",
     "label": "The labels to score on, if not where training had them.",
+    "positive": "For a fit that finds outliers, the label of the normal rows.",
     "drop_missing": "Give a row with a missing feature empty cells.",
 }
 _PREDICTING = {
@@ -68,14 +78,21 @@ def solve(model: str, kernel: str | None = None, json: bool = False, **given: An
     html=Flag("--html", "FILE", "Write one page with the table and pictures."),
     csv=Flag("--csv", "FILE", "Write the table as CSV."),
     latex=Flag("--latex", "FILE", "Write the table for LaTeX's booktabs."),
+    predictions=Flag("--predictions", "FILE", "Write each held-out row's decision as CSV."),
     json=JSON,
 )
 def compare(models: list[str], overlay: bool = False, json: bool = False, **given: Any) -> int:
     """Solve models, parameter values and solvers on the same data, side by side."""
-    files = [given.pop(name, None) for name in ("save", "csv", "latex", "plot", "html")]
-    save, csv, latex, plot, html = files
+    files = [given.pop(e, None) for e in ("save", "csv", "predictions", "latex", "plot", "html")]
+    save, csv, predictions, latex, plot, html = files
     if overlay and plot is None:
         raise SvmError("--overlay says how to draw a picture", help="add --plot FILE")
+    if "chart" in given and overlay:
+        raise SvmError("--chart and --overlay both say what to draw", help="keep one")
+    if "chart" in given and plot is None and html is None:
+        raise SvmError("--chart says what to draw", help="add --plot FILE")
+    if predictions is not None:
+        check_predictions("cv" in given or "test" in given)
     if save is not None:
         if "data" in given and len(given["data"].files) > 1:
             raise SvmError("--save keeps one fit, and each data set has its own", help="give one")
@@ -102,6 +119,7 @@ def compare(models: list[str], overlay: bool = False, json: bool = False, **give
     written = outputs.write(
         (None if unsaved else save, lambda path: found.best.save(path)),
         (csv, found.to_csv),
+        (predictions, found.to_predictions),
         (latex, found.to_latex),
         (plot, partial(found.plot, overlay=overlay)),
         (html, partial(found.to_html, command=shlex.join(["svmdsl", *sys.argv[1:]]))),
@@ -152,6 +170,9 @@ def same(
 @command(
     fit=Argument("FIT", "A file that solve --save wrote."),
     **_PREDICTING,
+    keep=Flag(
+        "--keep", "COLUMN,...", "Copy these columns, such as an id, to the output.", read=names
+    ),
     output=output_flag("Write the CSV to this file."),
     json=JSON,
 )
@@ -162,16 +183,23 @@ def predict(fit: str, output: str | None = None, json: bool = False, **given: An
     output = None if output == "-" else output
     outputs.check([output], [fit], given)
     with progress_shown():
+        from svmdsl.data import read
+        from svmdsl.data.unseen import kept_cells
         from svmdsl.report import predictions
         from svmdsl.results.saving import load_fit
 
-        saved = load_fit(fit)
-        found = saved.apply(**for_python(given))
-        table = "" if json and output is None else predictions.as_csv(saved, found)
+        keep, saved, given = given.pop("keep", ()), load_fit(fit), for_python(given)
+        if keep:  # The data is read here, since a pipe can be read only once.
+            columns = {**saved.schema.options.columns, **given.get("columns", {})}
+            data, options = given.pop("data"), DataOptions(**given)
+            given["data"] = read(data, replace(options, columns=columns, keep=keep))
+        found = saved.apply(**given)
+        kept = kept_cells(given["data"], keep, found.size) if keep else {}
+        table = "" if json and output is None else predictions.as_csv(saved, found, kept)
     if output is not None:
         write_text(output, f"{table}\n")
     if json:
-        console.show(predictions.record(saved, found))
+        console.show(predictions.record(saved, found, kept))
     elif output is not None:
         console.show(predictions.summary(saved, found, output, console.width()))
     else:

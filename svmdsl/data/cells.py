@@ -166,11 +166,13 @@ def find_name(name: str, names: Sequence[str], source: str, noun: str = "column"
 def find_chosen(
     ref: str | int, names: Sequence[str], option: str, source: str, noun: str = "column"
 ) -> int:
-    """Find the column or sheet that an option gives by its name, or else by its number from 1."""
+    """Find the column or sheet that an option gives by its name, or else by its number: from 1, or
+    from -1 for the last."""
     if isinstance(ref, str) and (found := find_name(ref, names, source, noun)) is not None:
         return found
-    if str(ref).strip().isdecimal() and 1 <= int(ref) <= len(names):
-        return int(ref) - 1
-    by_number = str(ref).strip().lstrip("-").isdecimal()
-    fix = f"{noun}s count from 1 to {len(names)}" if by_number else suggest(ref, names, f"{noun}s")
+    fix = suggest(ref, names, f"{noun}s")
+    if re.fullmatch(r"-?\d{1,20}", str(ref).strip()):
+        if 1 <= abs(place := int(ref)) <= len(names):
+            return place - 1 if place > 0 else place + len(names)
+        fix = f"{noun}s count from 1 to {len(names)}, or back from -1"
     raise SvmError(f"{option}: {source} has no {noun} {quoted(ref)}", help=fix)

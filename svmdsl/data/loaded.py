@@ -29,6 +29,8 @@ class Column:
     order: tuple[str, ...] = ()
     is_output: bool = False
     """Whether the file declares this column to be the label, as KEEL's `@outputs` does."""
+    text: np.ndarray | None = None
+    """The cells as a text file spells them, if they are to be copied to an output."""
 
     @classmethod
     def at(cls, position: int, name: str | None, cells: np.ndarray, decimal: str = ".") -> Self:
@@ -60,7 +62,8 @@ class Column:
         return self.values[~self.missing()]
 
     def take(self, keep: np.ndarray | slice) -> Self:
-        return replace(self, values=self.values[keep])
+        text = None if self.text is None else self.text[keep]
+        return replace(self, values=self.values[keep], text=text)
 
     @cached_property
     def factors(self) -> tuple[np.ndarray, np.ndarray]:

@@ -67,7 +67,7 @@ def read(source: Any, options: DataOptions = DEFAULTS) -> Loaded:
         return source
     loaded = _read_source(source, options)
     for name, path in options.arrays.items():
-        further = _read_file(path, replace(options, header=None, sheet=None, columns={}))
+        further = _read_file(path, replace(options, header=None, sheet=None, columns={}, keep=()))
         loaded = replace(
             loaded,
             arrays={**loaded.arrays, name: _only_array(further, name)},

@@ -18,6 +18,7 @@ from svmdsl.data.gram import unrounded
 from svmdsl.data.labels import Classes, learn_classes
 from svmdsl.data.loaded import Column, Table
 from svmdsl.data.matching import check_first_row
+from svmdsl.data.outliers import code_outliers
 from svmdsl.data.reading import IN_MEMORY, is_source, read
 from svmdsl.data.request import Request
 from svmdsl.data.roles import MatrixColumns, Origin, Roles
@@ -123,6 +124,8 @@ class Schema:
     def transform(self, source: Any) -> Dataset:
         """Prepare test data, which is any source that `read` takes, or a bare matrix."""
         selection = self.select(source, replace(self.options, label=None, arrays={}))
+        if self.request.target is None:
+            code_outliers(selection, self.options)
         keep_rows(selection, self.options)
         return self.build(selection, "test data: ")
 
@@ -245,6 +248,8 @@ def _learnt(selection: Selection, options: DataOptions) -> Schema:
                 f"{selection.source}: {name} is missing in every row, so nothing can fill it",
                 help="leave it out with --drop",
             )
+    if options.positive is None and len(selection.unused_classes) == 1:
+        options = replace(options, positive=selection.unused_classes[0])  # It is the normal class.
     columns = tuple(Encoding.fit(column, selection) for column in selection.columns)
     if label and request.label and request.labels in ("binary", "classes"):
         splittable = request.label.axes[0] == request.row_axis and selection.has_features
@@ -317,7 +322,8 @@ def unscaled(source: Any, request: Request, options: DataOptions, *, spare: bool
     if one_hot := [f"{f.column} ({len(f.categories)})" for f in schema.columns if f.categories]:
         selection.notes += (f"made a 0/1 feature for each category of {listing(one_hot)}",)
     selection.warnings += tuple(hints(selection, bool(options.scaling)))
-    if options.positive is not None and not (schema.coding and schema.coding.binary):
+    has_sides = request.target is None or (schema.coding and schema.coding.binary)
+    if options.positive is not None and not has_sides:
         selection.warnings += ("--positive has no effect: the model has no labels of two classes",)
     if options.scaling and not selection.has_features:
         selection.warnings += ("scaling has no effect: no features were read",)

@@ -43,6 +43,8 @@ class Selection:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     predicting: bool = False
+    unused_classes: tuple[str, ...] = ()
+    """The labels that the rows have, if the model takes none."""
 
     @property
     def source(self) -> str:
@@ -184,8 +186,8 @@ def keep_rows(selection: Selection, options: DataOptions) -> None:
             names = listing(map(quoted, classes))
             raise SvmError(f"{selection.source} has no rows of the classes {names}")
         selection.keep(kept, f"of other classes: {listing(selection.label.take(~kept).words)}")
-    if label and selection.request.label is None:
-        selection.label = None
+    if label and selection.label and selection.request.label is None:
+        selection.unused_classes, selection.label = selection.label.words, None
         selection.notes += (f"left out the labels in {label.title}: the model has no target",)
     keep_complete(selection, options.drop_missing, options.fill_missing)
 

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.data.cells import rounded
+from svmdsl.data.cells import as_text, find_chosen, rounded
 from svmdsl.data.labels import Classes, in_classes
-from svmdsl.data.loaded import Column
+from svmdsl.data.loaded import Column, Loaded, Table
+from svmdsl.data.outliers import code_outliers
 from svmdsl.data.request import Wanted
 from svmdsl.data.roles import MatrixColumns, Roles
 from svmdsl.data.schema import Dataset, Schema
 from svmdsl.data.selection import keep_complete
 from svmdsl.errors import SvmError
-from svmdsl.options import DataOptions
+from svmdsl.options import ColumnRef, DataOptions
 from svmdsl.wording import count, listing, quoted
 
 
@@ -33,6 +34,10 @@ def read_unseen(trained: Schema, width: int, source: Any, options: DataOptions) 
     """Read rows to predict, for a decision that takes `width` features."""
     schema = _for_decision(trained, width)
     whole = schema.select(source, options)
+    if schema.request.target is None:
+        code_outliers(whole, options)
+    elif options.positive != trained.options.positive:
+        raise SvmError("--positive names the normal class among outliers, and this fit finds none")
     label, rows, scored = whole.label, whole.row_numbers, schema.request.scored
     whole.label, whole.predicting = None, True
     vectors = {name: each for name, each in whole.vectors.items() if name not in scored}
@@ -49,6 +54,22 @@ def read_unseen(trained: Schema, width: int, source: Any, options: DataOptions) 
         return replace(found, scorable=schema.build(whole))
     except SvmError as error:
         return replace(found, notes=(*found.notes, f"did not score: {error.message}"))
+
+
+def kept_cells(loaded: Loaded, chosen: Sequence[ColumnRef], size: int) -> dict[str, list[str]]:
+    """Give the text of the chosen columns, by their names, for each of the source's `size` rows."""
+    if not isinstance(table := loaded.content, Table):
+        raise SvmError(f"--keep chooses a table's columns, but {loaded.name} is not a table")
+    found = {}
+    for column in (
+        table.columns[find_chosen(e, table.names, "--keep", loaded.name)] for e in chosen
+    ):
+        cells = np.full(size, "", dtype=object)
+        cells[table.rows - 1] = [
+            *map(as_text, column.values if column.text is None else column.text)
+        ]
+        found[column.name] = cells.tolist()
+    return found
 
 
 def _for_decision(trained: Schema, width: int) -> Schema:

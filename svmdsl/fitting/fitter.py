@@ -107,6 +107,8 @@ class Fitter:
     """The end of the time limit. It is set after the first solve, so as to leave out loading."""
     held: int = 0
     """The size of the solutions so far."""
+    solutions: dict[Place, Solution] | None = None
+    """If this is given, each solve puts its solution in it."""
 
     def __post_init__(self) -> None:
         self.given = self.params
@@ -252,6 +254,8 @@ class Fitter:
         solution = local.solve(stage, start, options.starts, options.seed)
         if starts is not None:
             starts[place] = solution.read(lambda: solution.next_start)
+        if self.solutions is not None:
+            self.solutions[place] = solution
         if limit and not self.deadline:
             self.deadline = Deadline.after(limit - sum(solution.seconds.values()))
         self.held += solution.size

@@ -2,7 +2,9 @@
 
 import warnings
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -15,6 +17,11 @@ from svmdsl.problem import Array
 from svmdsl.wording import count, quoted
 
 PROBABILITY_FOLDS = 5
+MOST_FOLDS = 1_000_000
+
+Division = tuple[tuple[Array, ...], tuple[Array, ...]]
+"""The positions of the rows that each fold holds out, and of those that it neither holds out nor
+fits. The second is empty if every fold fits all the rest."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,9 @@ class CrossValidation:
             raise SvmError(f"the groups of {data.name} leave a fold empty", help="use fewer folds")
         return found
 
+    def divided(self, data: Dataset, groups: Array | None) -> Division:
+        return self.held_out(data, groups), ()
+
     def _check_enough(self, most: int, what: str, noun: str) -> None:
         if self.folds > most:
             raise SvmError(
@@ -73,6 +83,55 @@ class CrossValidation:
             for name, size in zip(data.schema.classes, _sizes(_strata(data), True), strict=False)
             if size < self.folds
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Splitter:
+    """The folds of a scikit-learn splitter, or of a list of training and test positions. With no
+    `splitter`, each labelled row is left out in turn, or each group if there are groups."""
+
+    splitter: Any
+    seed: int
+    groups: str | None = None
+
+    def divided(self, data: Dataset, groups: Array | None) -> Division:
+        strata = _strata(data)
+        if self.splitter is not None:
+            return self._by_splitter(data, groups, len(strata))
+        rows = np.flatnonzero(strata) if data.schema.classes else np.arange(len(strata))
+        if groups is None:
+            found, noun = tuple(rows[:, None]), "row"
+        else:
+            found, noun = tuple(np.flatnonzero(groups == e) for e in np.unique(groups)), "group"
+        if len(found) < 2:
+            raise SvmError(f"--cv loo needs two {noun}s or more, and {data.name} has one")
+        return found, ()
+
+    def _by_splitter(self, data: Dataset, groups: Array | None, size: int) -> Division:
+        """Ask a copy of the splitter, which is seeded if it was not, so that every model of a study
+        gets the same folds."""
+        from sklearn.model_selection import check_cv
+
+        splitter, held, unused = check_cv(deepcopy(self.splitter)), [], []
+        if getattr(splitter, "random_state", 0) is None:
+            splitter.random_state = self.seed
+        arrays = (data.arrays.get(e or "") for e in (data.features, data.schema.request.target))
+        try:
+            for train, test in islice(splitter.split(*arrays, groups), MOST_FOLDS):
+                train, test = np.arange(size)[train], np.arange(size)[test]
+                uses = np.bincount(np.concatenate([train, test]), minlength=size)
+                if not (len(train) and len(test)) or uses.max() > 1:
+                    raise ValueError("a fold needs rows to fit and others to score, each just once")
+                held.append(np.sort(test))
+                unused.append(np.flatnonzero(uses == 0))
+        except (ValueError, IndexError, TypeError) as error:
+            raise SvmError(f"cv cannot split the {size} rows of {data.name}: {error}") from None
+        if not held:
+            raise SvmError(f"cv gives no folds for {data.name}")
+        return tuple(held), tuple(unused) if any(map(len, unused)) else ()
+
+    def notes(self, data: Dataset) -> tuple[str, ...]:
+        return ()
 
 
 def probability_folds(
@@ -108,10 +167,14 @@ def probability_folds(
 
 def cross_validation(
     folds: Any, seed: Any, repeats: Any = 1, groups: Any = None
-) -> CrossValidation | None:
+) -> CrossValidation | Splitter | None:
     """Check the options, and return the cross-validation that they ask for, if any."""
-    if folds is not None and not (isinstance(folds, Integral) and int(folds) >= 2):
-        raise SvmError(f"--cv is a number of folds, at least 2, and it is {folds!r}", help="try 5")
+    is_named = isinstance(folds, str) and folds.lower() == "loo"
+    is_own = not isinstance(folds, str | type) and (hasattr(folds, "split") or np.iterable(folds))
+    is_count = isinstance(folds, Integral) and int(folds) >= 2
+    if not (folds is None or is_named or is_own or is_count):
+        fix = "try 5, or loo to leave out one row at a time"
+        raise SvmError(f"--cv is a number of folds, at least 2, and it is {folds!r}", help=fix)
     check_seed(seed)
     if not (isinstance(repeats, Integral) and int(repeats) >= 1):
         raise SvmError(f"--repeats is a whole number, at least 1, and it is {repeats!r}")
@@ -119,7 +182,13 @@ def cross_validation(
         flag = "--repeats" if groups is None else "--groups"
         raise SvmError(f"{flag} is for cross-validation", help="add --cv 5")
     name = None if groups is None else str(groups) if isinstance(groups, str | int) else "group"
-    return None if folds is None else CrossValidation(int(folds), int(seed), int(repeats), name)
+    if folds is None or is_count:
+        return folds and CrossValidation(int(folds), int(seed), int(repeats), name)
+    if repeats != 1:
+        raise SvmError("--repeats shuffles a number of folds", help="leave it out, or use --cv 5")
+    if is_named or (type(folds).__name__ == "LeaveOneOut" and groups is None):
+        return Splitter(None, int(seed), name)
+    return Splitter(folds if hasattr(folds, "split") else list(folds), int(seed), name)
 
 
 def _strata(data: Dataset) -> Array:

@@ -22,7 +22,7 @@ from svmdsl.language.uses import uses
 from svmdsl.language.weighting import with_weights
 from svmdsl.problem import Array
 from svmdsl.results.named_metrics import check_metric
-from svmdsl.results.request import request_of, task_on
+from svmdsl.results.request import request_of, scored_as, task_on
 from svmdsl.results.solution import Outcome
 from svmdsl.risk.reading.model import RiskForm
 from svmdsl.wording import count, titled
@@ -154,7 +154,7 @@ class Specification:
             arrays = {**arrays, self.weight: dataset.weights * arrays.get(self.weight, 1)}
         return bind(self.plain, arrays, params or {}, classes, schema.lengths)
 
-    def check_metric(self, name: str, dataset: Dataset) -> None:
+    def check_metric(self, name: str, dataset: Dataset, test: Dataset | None = None) -> None:
         """Refuse a metric that no fit to this data could have."""
         schema = dataset.schema
         if name in self.scores and schema.is_split:
@@ -162,7 +162,8 @@ class Specification:
                 f"the score {name} is for two classes, and there are {len(schema.classes)}",
                 help="choose two with --classes or --positive",
             )
-        check_metric(name, task_on(self.program, schema), len(schema.classes), self.scores)
+        task = scored_as(task_on(self.program, schema), test)
+        check_metric(name, task, len(schema.classes), self.scores)
 
     def with_shared_defaults(
         self, dataset: Dataset, params: Mapping[str, float]

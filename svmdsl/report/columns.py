@@ -91,7 +91,7 @@ class MetricColumns:
         yield scored(f"train_{name}", heading, lambda r: score.of_scores(r.train), meaning=meaning)
         meaning = f"{self.meaning} on the test rows."
         yield scored(f"test_{name}", test, lambda r: score.of_scores(r.test), meaning=meaning)
-        meaning = f"{self.meaning} on held-out folds, as mean ± standard deviation."
+        meaning = f"{self.meaning} on held-out rows. After ± is its deviation over the folds."
         yield Column(None, cv, self.over_folds, format, meaning)
         yield scored(f"cv_{name}", None, lambda r: getattr(score.of_folds(r.cv), "mean", None))
         yield scored(f"cv_{name}_std", None, lambda r: getattr(score.of_folds(r.cv), "std", None))
@@ -99,6 +99,8 @@ class MetricColumns:
     def over_folds(self, row: Run) -> str | None:
         """Write the mean and the deviation over the folds, or how many folds failed."""
         if found := self.criterion.of_folds(row.cv):
+            if found.std is None:
+                return self.show(found.mean)
             std = f"{100 * found.std:4.1f}" if self.show is percent else f" {number(found.std, 2)}"
             return f"{self.show(found.mean)} ±{std}"
         if row.cv and row.cv.failed and self.is_chief(row):

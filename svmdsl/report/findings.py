@@ -204,6 +204,8 @@ def _failures(study: Study) -> Iterator[str]:
         yield f"{_subject(study, runs)} {remark.removesuffix('.')}."
     for each in (each for each in study.baselines if each.result.reason):
         yield f"{each.name} failed: {each.result.reason}."
+    for each in study.baselines:
+        yield from (f"warning: {each.name}: {warning}" for warning in each.result.fit_warnings)
     for why, runs in tagged(study.rows, lambda row: _why_no_score(row.cv)).items():
         yield f"{_subject(study, runs, 'has', 'have')} no cv score: {why}."
     yield from lines(study, _warnings, "warning: ")
@@ -227,6 +229,7 @@ def _why_no_score(cv: Validation | None) -> list[str]:
 
 def _warnings(run: Run) -> Iterator[str]:
     yield from run.result.warnings
+    yield from run.cv.warnings if run.cv else ()
     for warning, which, _ in _folds_with(run.cv, lambda fold: fold.warnings):
         if warning not in run.result.warnings:
             yield f"in {which}, {warning}"

@@ -1,6 +1,6 @@
 """A saved fit's predictions as CSV, as JSON and in words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,9 @@ from svmdsl.report.spreadsheet import csv_text, inert
 from svmdsl.results import Predictions, Predictor
 from svmdsl.wording import count, listing, quoted
 
+Kept = Mapping[str, list[str]]
+"""The cells of the columns that are copied from the data, by their names."""
+
 
 def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:
     """Put `gap` among the values for each row of the data that has no prediction."""
@@ -24,8 +27,9 @@ def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:
     return whole
 
 
-def as_csv(saved: Predictor, found: Predictions) -> str:
-    """Write a line for each row. It is built a column at a time, since there may be millions."""
+def as_csv(saved: Predictor, found: Predictions, kept: Kept | None = None) -> str:
+    """Write a line for each row, which begins with its `kept` cells. It is built a column at a
+    time, since there may be millions of rows."""
     decisions, heading = found.decisions + 0.0, ["prediction", "decision"]
     if saved.task == "multilabel":
         heading = [f"{word}_{k + 1}" for word in heading for k in range(decisions.shape[1])]
@@ -43,7 +47,12 @@ def as_csv(saved: Predictor, found: Predictions) -> str:
         heading += [f"p({spelling(each)})" for each in saved.classes]
         columns += _numbers(found.probabilities)
     lines = _aligned(found, [*map(",".join, zip(*columns, strict=True))], "," * (len(heading) - 1))
-    return csv_text(heading, []) + "\n".join(lines)
+    if kept:
+        # A row of one empty cell would be quoted, so each row is given a last cell to end it.
+        starts = (csv_text([*cells, ""], [])[:-1] for cells in zip(*kept.values(), strict=True))
+        lines = [*map(str.__add__, starts, lines)]
+    names = [f"{name} (kept)" if name in heading else name for name in kept or ()]
+    return csv_text(names + heading, []) + "\n".join(lines)
 
 
 def _numbers(values: Any) -> list[Iterable[str]]:
@@ -51,7 +60,7 @@ def _numbers(values: Any) -> list[Iterable[str]]:
     return [map(repr, column) for column in np.atleast_2d(values.T).tolist()]
 
 
-def record(saved: Predictor, found: Predictions) -> dict[str, Any]:
+def record(saved: Predictor, found: Predictions, kept: Kept | None = None) -> dict[str, Any]:
     predictions, chances = found.predictions.tolist(), found.probabilities
     names = {each: spelling(each) for each in saved.classes}
     if names:
@@ -61,6 +70,7 @@ def record(saved: Predictor, found: Predictions) -> dict[str, Any]:
         "classes": list(names.values()) or None,
         "rows": found.size,
         **plain(parts_of(found, "notes", "warnings", "scores")),
+        "kept": kept or None,
         "prediction": _aligned(found, predictions, None),
         "decision": _aligned(found, found.decisions.tolist(), None),
         "probability": None if chances is None else _aligned(found, chances.tolist(), None),

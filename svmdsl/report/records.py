@@ -18,7 +18,8 @@ ANGLES = 100
 """A run's angles are to this many of the first hyperplanes."""
 
 _OF_FIT = ("w", "b", "weights", "intercept", "margin", "inverse_norm", "half_width", "support")
-_OF_FOLDS = ("accuracy", "rmse", "r2", "outlier_share", "metrics", "failed", "folds")
+_OF_FOLDS = ("accuracy", "rmse", "r2", "outlier_share", "metrics", "failed", "pooled")
+_OF_FOLD = ("status", "scores", "reason", "warnings", "params", "refitted")
 _OF_PAIR = ("classes", "status", "objective", "bound", "solver", "params")
 _OF_MATCH = ("target", "parameter", "found", "distance")
 
@@ -59,7 +60,7 @@ def _of_row(row: Run, study: Study, alone: bool) -> Record:
         "exact": _of_exact(result),
         "rows": (list(result.rows) or None) if result.shows_rows else None,
         "fixed": result.fixed,
-        "cv": row.cv and parts_of(row.cv, *_OF_FOLDS),
+        "cv": row.cv and _of_folds(row.cv),
         "seconds": dict.fromkeys(("compile", "solve", "certify")) | dict(result.seconds),
         **({} if alone else _relations(row, study)),
         **parts_of(row, "fit_seconds", "predict_seconds"),
@@ -89,6 +90,10 @@ def _of_data(data: Dataset, notes: Sequence[str]) -> Record:
         "scale": schema.scaling and schema.scaling.kind,
         "notes": notes,
     }
+
+
+def _of_folds(cv: Validation) -> Record:
+    return parts_of(cv, *_OF_FOLDS) | {"folds": [parts_of(each, *_OF_FOLD) for each in cv.folds]}
 
 
 def _of_fit(fit: Fit, cv: Validation | None) -> Record:

@@ -1,17 +1,19 @@
 """The sentences above a study's table. What several runs share is said once."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TypeVar
 
+from svmdsl.fitting.folds import Splitter
 from svmdsl.report.columns import one_class_metrics
 from svmdsl.report.scores import scheme
 from svmdsl.report.text import assignments
 from svmdsl.study import Run, Study
 from svmdsl.study.grouping import grouped, tagged
-from svmdsl.wording import joined, listing
+from svmdsl.wording import count, joined, listing
 
 T = TypeVar("T")
-MOST_NAMES = 8
+MOST_NAMES, LONGEST_SPLITTER = 8, 120
 
 
 def preamble(study: Study) -> Iterator[str]:
@@ -62,11 +64,28 @@ def _scored_class(run: Run) -> Iterator[str]:
         yield f"{joined(metrics)} for class {name}; --positive chooses the class"
 
 
+def _splits(cv: Splitter, run: Run) -> Iterator[str]:
+    """Say how a run was cross-validated by a splitter, or by leaving one row or group out."""
+    if run.cv is None:
+        return
+    size, how = len(run.cv.folds), " ".join(repr(cv.splitter).split())
+    if cv.splitter is None:
+        how = f"leave-one-{'out' if cv.groups is None else f'{cv.groups}-out'}"
+    elif isinstance(cv.splitter, list) or len(how) > LONGEST_SPLITTER:
+        how = "the given splits"
+    if run.cv.is_pooled:
+        yield f"{how}, with the {size} held-out rows scored together"
+    else:
+        yield f"mean ± standard deviation over the {count(size, 'fold')} of {how}"
+
+
 def method(study: Study) -> Iterator[str]:
     """Say how the runs were scored, tuned and compared."""
     yield from lines(study, _scored_class, "metrics: ")
     kinds = {bool(r.result.data.schema.classes) for r in study.runs if r.cv}
-    if study.cv and kinds:
+    if isinstance(study.cv, Splitter):
+        yield from lines(study, partial(_splits, study.cv), "cv: ")
+    elif study.cv and kinds:
         kind = "stratified" if kinds == {True} else "plain" if kinds == {False} else "shuffled"
         folds = f"{study.cv.folds} {kind} folds"
         folds += f" grouped by {study.cv.groups}" * bool(study.cv.groups)

@@ -12,6 +12,8 @@ from svmdsl.wording import count
 CLASSES = 15
 """The most classes for which a table has a column each."""
 
+OUTLIER_CLASSES = "outlier", "normal"
+
 
 _OF_ONE_CLASS = (
     *("f1", "precision", "recall", "jaccard", "average_precision"),
@@ -56,6 +58,8 @@ def scheme(result: Result) -> str:
 
 
 def confusion(scores: Scores | None, names: Sequence[str], noun: str) -> Part | None:
+    if scores and scores.outlier_share is not None:
+        names = OUTLIER_CLASSES
     if scores is None or scores.confusion is None or len(names) != len(scores.confusion):
         return None
     if len(names) > CLASSES:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from svmdsl.files import FilePath
-from svmdsl.report import booktabs, findings, homework, remarks, tables, text
+from svmdsl.report import booktabs, findings, held_out_rows, homework, remarks, tables, text
 from svmdsl.report.columns import columns
 from svmdsl.report.spreadsheet import csv_text
 from svmdsl.results import Result
@@ -65,6 +65,10 @@ def _unrounded(shown: Result | Study) -> dict[str, tuple[list[Any], Any]]:
             prefix = "param " if each.parameter and each.name in reserved else ""
             found[f"{prefix}{each.name}"] = cells, each.dtype
     return found
+
+
+def held_out(study: Study) -> str:
+    return held_out_rows.as_csv(study)
 
 
 def latex(study: Study) -> str:

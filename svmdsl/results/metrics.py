@@ -1,7 +1,7 @@
 """How well predictions match labels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -30,12 +30,14 @@ def score(
     """Work out the task's own scores.
 
     `predicted` and `truth` are codes: -1 or +1, a class from 1, a value, or a row of 0s and 1s,
-    which is right only as a whole. A row whose class is 0 is not scored. The `weights` count in
-    all but the confusion matrix.
+    which is right only as a whole. An outlier is -1. A row whose class is 0 is not scored. The
+    `weights` count in all but the confusion matrix.
     """
     rows = len(predicted)
     if task == "outlier":
-        return Scores(rows, outlier_share=float(np.mean(predicted < 0)))
+        found = score("binary", predicted, truth, 2, weights)
+        counted = predicted if truth is None or not truth.any() else predicted[truth != 0]
+        return replace(found, outlier_share=float(np.mean(counted < 0)))
     if truth is None or truth.shape != predicted.shape:
         return Scores(rows)
     if task == "multilabel":
@@ -57,4 +59,4 @@ def score(
 
 def places(codes: Array, task: Task) -> Array:
     """Return the position of each code among the classes, from 0."""
-    return (codes > 0 if task == "binary" else codes - 1).astype(np.intp)
+    return (codes > 0 if task in ("binary", "outlier") else codes - 1).astype(np.intp)

@@ -55,7 +55,9 @@ def check_metric(name: str, task: Task | None, classes: int, own: Collection[str
         raise SvmError(f"there is no metric {name}", help=fix)
     if task is None or task == "outlier":
         lacks = "no labels to be scored on" if task else "no decision"
-        raise SvmError(f"{name} scores predictions of labels, and the model has {lacks}")
+        fix = "give labelled rows with --test, and their normal class with --positive"
+        message = f"{name} scores predictions of labels, and the model has {lacks}"
+        raise SvmError(message, help=task and fix)
     if _OF_VALUES.fullmatch(name):
         return
     if task == "multilabel" and needs_probabilities([name]):
@@ -103,11 +105,11 @@ class Outputs:
         if self.task in ("regression", "multilabel"):
             answers = Answers(self.predicted, self.decisions, None, self.truth.shape[-1])
             return answers.value(name, self.truth, self.weights)
-        kept, size = self.truth != 0, len(self.classes)
+        kept, size = self.truth != 0, len(self.classes) or 2
         truth, predicted = (places(each[kept], self.task) for each in (self.truth, self.predicted))
         weights = None if self.weights is None else self.weights[kept]
         if _OF_VALUES.fullmatch(name):
-            values = np.array([*map(number, self.classes)], dtype=float)
+            values = np.array([*map(number, self.classes)] or [-1, 1], dtype=float)
             values = values if np.isfinite(values).all() else np.arange(size) + 1.0
             return Answers(values[predicted]).value(name, values[truth], weights)
         decisions = self.decisions[kept]

@@ -204,7 +204,7 @@ class Predictor:
         truth, codes = rows.get(self.schema.request.target or ""), self.codes(decisions)
         found, reasons = score(self.task, codes, truth, len(self.classes), weights), list[str]()
         if self.task == "outlier" and not self.finds_outliers:
-            found = replace(found, outlier_share=None)
+            found = Scores(len(codes))
         if self.scorer:
             scored = decisions, rows
             if self.schema.request.unlabelled and truth is not None:
@@ -251,8 +251,9 @@ class Predictor:
         return self.labels(self.decision_function(data, **options))
 
     def apply(self, data: Any, **options: Any) -> Predictions:
-        """Predict, and score the rows with labels. `label` and `drop_missing` are options too."""
-        rows, decisions = self._read(data, options, "label", "drop_missing")
+        """Predict, and score the rows with labels. `label`, `drop_missing` and, for the normal
+        class among outliers, `positive` are options too."""
+        rows, decisions = self._read(data, options, "label", "drop_missing", "positive")
         scores, notes = self._labelled_scores(rows, decisions)
         chances = self.probabilities(self.points(rows.arrays)) if self.calibration else None
         notes += [] if chances is None else self.unlikely(decisions, chances)

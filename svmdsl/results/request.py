@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from svmdsl.data import Request, Schema, Wanted
+from svmdsl.data import Dataset, Request, Schema, Wanted
+from svmdsl.data.outliers import IS_NORMAL
 from svmdsl.language import Program, tree
 from svmdsl.language.checking.ordering import orders_classes
 from svmdsl.language.checking.scores import score_needs
@@ -11,6 +12,11 @@ from svmdsl.language.checking.scores import score_needs
 def task_on(program: Program, schema: Schema) -> tree.Task | None:
     """Say what the program predicts on this data, which may have more classes than it declares."""
     return "multiclass" if program.task and schema.is_split else program.task
+
+
+def scored_as(task: tree.Task | None, test: Dataset | None) -> tree.Task | None:
+    """Name the task whose metrics apply. Labelled outliers and normal rows are two classes."""
+    return "binary" if task == "outlier" and test and IS_NORMAL in test.arrays else task
 
 
 def request_of(program: Program) -> Request:

@@ -37,6 +37,10 @@ class Scorer:
         fixed = narrowed(known, needed, known.evaluator())
         return Scorer(fixed, tuple(sorted(by_row.intersection(given))))
 
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.fixed.program.all(tree.Score)]
+
     def on(
         self, decisions: Array, rows: Mapping[str, Any], decide: Callable[[Any], Array]
     ) -> tuple[dict[str, float | None], list[str]]:

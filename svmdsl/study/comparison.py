@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from svmdsl import views
@@ -93,6 +93,10 @@ class Comparison(Sequence[Result]):
     def to_csv(self, path: FilePath) -> None:
         write_text(path, views.provided().csv(self.study), self._input_files())
 
+    def to_predictions(self, path: FilePath) -> None:
+        """Write each run's decision for each held-out row as CSV: of its folds, and of any test."""
+        write_text(path, views.provided().held_out(self.study), self._input_files())
+
     def to_latex(self, path: FilePath) -> None:
         """Write the tables for a paper, which needs the package booktabs."""
         write_text(path, views.provided().latex(self.study), self._input_files())
@@ -101,10 +105,14 @@ class Comparison(Sequence[Result]):
         """Write one page that needs no other file. `command` is shown as what made it."""
         write_text(path, views.provided().page(self.study, command), self._input_files())
 
-    def plot(self, path: FilePath | None = None, overlay: bool = False) -> Figure:
-        """Draw a panel for each run, or with `overlay` all the fits on one pair of axes. With a
-        path, the picture is also written as PNG, SVG or PDF."""
-        return views.provided().picture(self.study, overlay, path, self._input_files())
+    def plot(
+        self, path: FilePath | None = None, overlay: bool = False, chart: str | None = None
+    ) -> Figure:
+        """Draw a panel for each run, or with `overlay` all the fits on one pair of axes, or else
+        the `chart` "weights", "roc" or "ranks". With a path, the picture is also written as PNG,
+        SVG or PDF."""
+        study = self.study if chart is None else replace(self.study, chart=chart)
+        return views.provided().picture(study, overlay, path, self._input_files())
 
     def _repr_html_(self) -> str:
         return views.provided().fragment(self.study)

@@ -12,15 +12,15 @@ from svmdsl.errors import SvmError
 from svmdsl.fitting import FitOptions
 from svmdsl.fitting.folds import CrossValidation
 from svmdsl.model import Model, load
-from svmdsl.study.baselines import BASELINES, baseline_trials
+from svmdsl.study.baselines import baseline_trial
 from svmdsl.study.criterion import criterion_for
+from svmdsl.study.estimators import Baseline
 from svmdsl.study.grouping import grouped
 from svmdsl.study.matching import matched, searched_parameter
 from svmdsl.study.ranges import values_of
 from svmdsl.study.splits import Splits, check_declared
 from svmdsl.study.trials import Sweep, Trial
 from svmdsl.study.tuning import TunedTrial
-from svmdsl.wording import suggest
 
 ModelRef = str | os.PathLike[str] | Model
 
@@ -51,13 +51,6 @@ def known_solvers(given: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def known_baselines(given: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(str(name).lower() for name in given))
-    for name in (each for each in names if each not in BASELINES):
-        raise SvmError(f"there is no baseline {name}", help=suggest(name, BASELINES, "baselines"))
-    return names
-
-
 def parameter_values(params: Mapping[str, Any], models: Sequence[Model]) -> Sweep:
     check_declared(list(params), [p for model in models for p in model.parameters], "parameter")
     return {name: values_of(name, given, MAX_RUNS) for name, given in params.items()}
@@ -71,8 +64,8 @@ class Design:
     solvers: Sequence[str]
     values: Sweep
     tuned: Sweep
-    inner_cv: CrossValidation | None
-    baselines: Sequence[str]
+    inner_cv: CrossValidation
+    baselines: Sequence[Baseline]
     match: bool
 
     def count_runs(self, datasets: int, folds: int) -> tuple[int, int]:
@@ -82,7 +75,7 @@ class Design:
             own = datasets * len(self.solvers) * _size(_own(model, self.values))
             grid = _own(model, self.tuned)
             _check_limit("--tune", _size(grid), MAX_RUNS, "settings")
-            inner = _size(grid) * self.inner_cv.splits if grid and self.inner_cv else 0
+            inner = _size(grid) * self.inner_cv.splits if grid else 0
             runs += own
             solves += own * (1 + folds) * (1 + inner)
         _check_limit("this study", runs, MAX_RUNS, "runs")
@@ -98,8 +91,9 @@ class Design:
                 found[self._with_tuning(trial, own.train)] = own
         if self.match:
             found = matched(found, self.values)
-        if self.baselines:
-            found |= baseline_trials(self.baselines, self.models, splits, options)
+        for each in self.baselines:
+            trial = baseline_trial(each, self.models, splits, options, self.tuned, self.inner_cv)
+            found[trial] = splits[trial.model.request]
         return found
 
     def _metrics(
@@ -111,7 +105,8 @@ class Design:
             errors = []
             for place, model in enumerate(self.models):
                 try:
-                    model.check_metric(name, splits[model.request].train)
+                    own = splits[model.request]
+                    model.check_metric(name, own.train, own.test)
                     found[place] += (name,)
                 except SvmError as error:
                     errors.append(error)
@@ -138,7 +133,7 @@ class Design:
     def _with_tuning(self, trial: Trial, train: Dataset) -> Trial:
         """Give a trial those of the tuned parameters that its model has, if it has any."""
         model, grid = trial.model, _own(trial.model, self.tuned)
-        if not grid or self.inner_cv is None:
+        if not grid:
             return trial
         if not (model.program.decision and train.features):
             raise SvmError(

@@ -7,15 +7,18 @@ from typing import Any
 
 from svmdsl import progress
 from svmdsl.errors import SvmError
+from svmdsl.files import FilePath, check_writable
 from svmdsl.fitting import FitOptions
-from svmdsl.fitting.folds import cross_validation, probability_folds
+from svmdsl.fitting.folds import CrossValidation, cross_validation, probability_folds
 from svmdsl.fitting.probabilities import check_probabilities
 from svmdsl.model import data_options
+from svmdsl.options import check_chart, check_predictions
 from svmdsl.results.named_metrics import listed_metrics, needs_probabilities
 from svmdsl.study import design, matching, tuning, workers
 from svmdsl.study.comparison import Comparison
 from svmdsl.study.criterion import criterion_for
-from svmdsl.study.design import Design, ModelRef, listed
+from svmdsl.study.design import MAX_SOLVES, Design, ModelRef, listed
+from svmdsl.study.estimators import TUNED, is_search, known_baselines
 from svmdsl.study.runs import Run, on_dataset
 from svmdsl.study.splits import Splits, read_splits, sources_of
 from svmdsl.study.study import Study
@@ -40,7 +43,7 @@ def compare(
     *,
     test: Any = None,
     kernels: str | Iterable[str] = (),
-    cv: int | None = None,
+    cv: Any = None,
     repeats: int = 1,
     groups: Any = None,
     seed: int = 0,
@@ -48,7 +51,7 @@ def compare(
     metrics: str | Iterable[str] = (),
     multiclass: str = "ovo",
     probability: bool = False,
-    baselines: str | Iterable[str] = (),
+    baselines: Any = (),
     best: bool = False,
     tune: Mapping[str, Any] | None = None,
     match: bool = False,
@@ -59,6 +62,8 @@ def compare(
     exact: bool = False,
     rows: bool = False,
     fix: Mapping[str, Any] | None = None,
+    predictions: FilePath | None = None,
+    chart: str | None = None,
     **options: Any,
 ) -> Comparison:
     """Solve each model, with each value of the parameters that it declares, on each solver.
@@ -66,8 +71,10 @@ def compare(
     A parameter's values are a number, several, or a range such as "2^-5..2^15:11". Those in `tune`
     are chosen inside each fit. `best` marks the best run. `data` may be a list of data sets, or of
     pairs of a name and one. Each model is given each of `kernels`, as by `Model.with_kernel`.
-    `cv` is a number of folds, which `seed` shuffles, `repeats` times. `groups` is a column, or a
-    value for each row, that no fold parts. `baselines` are "svc", "knn" and "majority". With
+    `cv` is a number of folds, which `seed` shuffles, `repeats` times; or "loo"; or a scikit-learn
+    splitter. `groups` is a column, or a value for each row, that no fold parts. `baselines` are
+    names such as "svc", or estimators, or a mapping from names to those. The held-out decisions are
+    written to `predictions`, and `chart` says what the comparison's `plot` draws. With
     `match`, each later model's parameter is chosen to give the first model's fit. `jobs` is a
     number of processes, and `cluster` a Dask address, cluster or client. The other arguments are
     those of `Model.solve`, and `time_limit` is for each solve.
@@ -76,10 +83,11 @@ def compare(
     if fix and (cv or tune or best or match):
         message = "--fix holds the fit, so there is nothing to cross-validate, tune or match"
         raise SvmError(message, help="leave out --fix, or --cv, --tune, --best and --match")
-    metrics = listed_metrics(metrics)
-    has_inner_folds = tune or probability or needs_probabilities(metrics)
-    method = cross_validation(cv, seed, repeats, groups if cv or not has_inner_folds else None)
-    inner = cross_validation(cv or tuning.FOLDS, seed, 1, groups) if tune else None
+    metrics, estimators = listed_metrics(metrics), known_baselines(baselines, seed)
+    searches = any(each.kind == TUNED or is_search(each.kind) for each in estimators)
+    has_inner_folds = tune or probability or needs_probabilities(metrics) or searches
+    method = cross_validation(cv, seed, repeats, None if cv is None and has_inner_folds else groups)
+    inner = CrossValidation(getattr(method, "folds", tuning.FOLDS), seed)
     loaded, kernels = design.load_all(listed(models)), dict.fromkeys(listed(kernels) or [None])
     loaded = [model.with_kernel(kernel) for model in loaded for kernel in kernels]
     chosen, sources = design.known_solvers(listed(solvers)), sources_of(data, test)
@@ -90,10 +98,14 @@ def compare(
         raise SvmError(f"{name} is given to both --set and --tune", help="keep one")
     if match and tuned:
         raise SvmError("--match and --tune both choose parameters", help="keep one")
-    estimators = design.known_baselines(listed(baselines))
     plan = Design(loaded, chosen, values, tuned, inner, estimators, match)
-    folds = method.splits if method else 0
+    folds = getattr(method, "splits", 0)  # A splitter's are counted once the data is read.
     runs, solves = plan.count_runs(len(sources), folds)
+    is_held_out, is_swept = bool(method) or test is not None, any(e[1:] for e in values.values())
+    check_chart(chart, is_held_out, is_swept, len(sources))
+    if predictions is not None:
+        check_predictions(is_held_out)
+        check_writable([predictions], ())
     choosing = best and runs > len(sources)
     if choosing and not method:
         raise SvmError("the best of several runs is chosen by cross-validation", help="add --cv 5")
@@ -102,11 +114,14 @@ def compare(
         time_limit, solver_options, verbose, metrics, multiclass, at_once, seed, starts, solves
     )
     fitting = replace(fitting, exact=exact, rows=rows, fix=fix)
-    jobs = workers.processes(jobs, runs * (1 + folds))
+    jobs = workers.processes(jobs, runs * (1 + folds) if folds or not method else MAX_SOLVES)
     requests, reading = [model.request for model in loaded], data_options(options)
     with workers.starting(jobs):
         read = [read_splits(requests, s, reading, method, groups, bool(tuned)) for s in sources]
     fits = [(model, splits[model.request]) for splits in read for model in loaded]
+    if method and not folds:
+        folds = max(len(own.held_out) for _, own in fits)
+        fitting = replace(fitting, fits=plan.count_runs(len(sources), folds)[1])
     if probability and choosing:  # Only the winners learn them, but any run may win.
         for model, own in fits:
             check_probabilities(model.program.task, own.train)
@@ -118,8 +133,12 @@ def compare(
         if choosing:
             raise
         criterion = None
-    empty = Study((), cv=method, criterion=criterion, wants_best=best, inner_cv=inner)
-    return Comparison(_run(trials, empty, jobs, cluster, probability and choosing))
+    empty = Study((), cv=method, criterion=criterion, wants_best=best, chart=chart)
+    empty = replace(empty, inner_cv=inner if tuned else None)
+    found = Comparison(_run(trials, empty, jobs, cluster, probability and choosing))
+    if predictions is not None:
+        found.to_predictions(predictions)
+    return found
 
 
 def _run(trials: dict[Trial, Splits], empty: Study, jobs: int, cluster: Any, refit: bool) -> Study:

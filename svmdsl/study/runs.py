@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from svmdsl.language import tree
 from svmdsl.results import Result, Scores, Validation
+from svmdsl.results.validation import HeldOut
 from svmdsl.study.functions import TOLERANCE
 
 
@@ -59,6 +60,8 @@ class Run:
     """The values from which an inner cross-validation chose."""
     baseline: str | None = None
     """If the run is a baseline, what it does, as the end of a sentence."""
+    tested: HeldOut | None = None
+    """What a baseline gave for the test rows. A model has its predictor for that."""
 
     @property
     def name(self) -> str:

@@ -13,10 +13,11 @@ import numpy as np
 from svmdsl.data import Dataset, Request, folds, read
 from svmdsl.data.groups import set_aside
 from svmdsl.data.loaded import Loaded, Table
+from svmdsl.data.parts import only_rows
 from svmdsl.data.reading import IN_MEMORY, is_source
 from svmdsl.data.schema import scaled, unscaled
 from svmdsl.errors import SvmError
-from svmdsl.fitting.folds import CrossValidation
+from svmdsl.fitting.folds import CrossValidation, Splitter
 from svmdsl.options import ColumnRef, DataOptions
 from svmdsl.problem import Array
 from svmdsl.wording import count, quoted, suggest
@@ -41,6 +42,14 @@ class Splits:
     """The data set's name, in a study of several."""
     inner: bool = False
     """Whether the folds are for tuning inside a fit, and so are scored with any row weights."""
+    unused: tuple[Array, ...] = ()
+    """For each fold, the rows that it neither holds out nor fits, if some fold has any."""
+    pooled: bool = False
+    """Whether each fold holds out one row, so that the folds are scored together."""
+
+    @property
+    def leaves_one_out(self) -> bool:
+        return self.pooled and not self.unused
 
     def part(self, fold: int | None) -> Splits:
         """Give the rows to fit and the rows to score: of one fold, or else of the whole."""
@@ -49,16 +58,21 @@ class Splits:
         assert self.raw is not None
         held = np.zeros(self.raw.arrays[self.raw.features or ""].shape[0], dtype=bool)
         held[self.held_out[fold]] = True
-        raw, rest = folds.cut_out(self.raw, held)
-        groups = None if self.groups is None else self.groups[~held]
-        return Splits(*folds.prepared(raw, rest), raw, (), groups, self.name, self.inner)
+        raw, used = self.raw, np.ones(len(held), dtype=bool)
+        if self.unused:
+            used[self.unused[fold]] = False
+            raw = only_rows(raw, used)
+        raw, rest = folds.cut_out(raw, held[used])
+        groups = None if self.groups is None else self.groups[used & ~held]
+        train, test = folds.prepared(raw, rest)
+        return Splits(train, test, raw, (), groups, self.name, self.inner, (), self.pooled)
 
 
 def read_splits(
     requests: Sequence[Request],
     source: Source,
     options: DataOptions,
-    cv: CrossValidation | None,
+    cv: CrossValidation | Splitter | None,
     groups: Any = None,
     tuned: bool = False,
 ) -> dict[Request, Splits]:
@@ -84,8 +98,9 @@ def read_splits(
         tested = None if test is None else train.schema.transform(test)
         together = groups.of(raw) if groups and train.features else None
         folded = raw if (cv or tuned) and train.features else None
-        held_out = cv.held_out(raw, together) if cv and folded else ()
-        found[request] = Splits(train, tested, folded, held_out, together, name)
+        held, unused = cv.divided(raw, together) if cv and folded else ((), ())
+        pooled = isinstance(cv, Splitter) and {*map(len, held)} == {1}
+        found[request] = Splits(train, tested, folded, held, together, name, False, unused, pooled)
     return found
 
 

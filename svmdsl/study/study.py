@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from svmdsl.fitting.folds import CrossValidation
+from svmdsl.fitting.folds import CrossValidation, Splitter
 from svmdsl.problem import Array
 from svmdsl.results import Result
 from svmdsl.results.validation import FAILED
@@ -28,7 +28,7 @@ class Study:
     rows: tuple[Run, ...]
     """The rows come in the order of the models, then of the parameters' values, then of the
     solvers. The baselines come after the models."""
-    cv: CrossValidation | None = None
+    cv: CrossValidation | Splitter | None = None
     notes: tuple[str, ...] = ()
     """Remarks about the folds."""
     unfinished: tuple[str, ...] = ()
@@ -39,6 +39,8 @@ class Study:
     wants_best: bool = False
     inner_cv: CrossValidation | None = None
     """The cross-validation by which parameters were tuned."""
+    chart: str | None = None
+    """The chart that the study's picture is, if it is not that of the fits."""
 
     @classmethod
     def of(cls, result: Result) -> Study:

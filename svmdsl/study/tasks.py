@@ -1,7 +1,7 @@
 """A study's units of work, and the record of the fits that have finished.
 
 A path is some trials that differ in one parameter, in its order, so that each starts from the last.
-A task is a path on one fold, or on all the rows.
+A task is a path on one fold, or on all the rows. In a leave-one-out it is one trial on many folds.
 """
 
 from __future__ import annotations
@@ -74,18 +74,35 @@ class FitTask:
     shares_kernels: bool = False
     starts: Starts = field(default_factory=dict)
     """The starts that the last trial to be fitted left for the next."""
+    leaves_one_out: bool = False
+    """Whether the path repeats one trial, on `fold` and on each fold after it."""
+
+    def fits(self) -> Iterator[tuple[Trial, int | None]]:
+        """Give each trial with its fold."""
+        return ((trial, self._fold_at(place)) for place, trial in enumerate(self.path))
+
+    def _fold_at(self, place: int) -> int | None:
+        return None if self.fold is None else self.fold + place * self.leaves_one_out
+
+    def piece(self, first: int, size: int, starts: Starts) -> FitTask:
+        """Make a task of so many fits, from the one at `first`."""
+        path = self.path[first : first + size]
+        return replace(self, path=path, fold=self._fold_at(first), starts=starts)
 
     def perform(self, splits: Splits) -> Iterator[Any]:
         """Give what each trial found, or the error that stopped it."""
         part, grams = None, list[Gram]()
         holding = self.shares_kernels and len(self.path) >= LEAST_TO_HOLD
         try:
-            for trial in self.path:
-                run = trial.fit if self.fold is None else trial.validate
+            for trial, fold in self.fits():
+                run = trial.fit if fold is None else trial.validate
                 try:
-                    part = part or splits.part(self.fold)
-                    with sharing_grams(grams, holding) as grams:
-                        found: Any = run(part, self.starts)
+                    if self.leaves_one_out and fold is not None:
+                        found: Any = trial.leave_out(splits, fold, self.starts)
+                    else:
+                        part = part or splits.part(fold)
+                        with sharing_grams(grams, holding) as grams:
+                            found = run(part, self.starts)
                 except SvmError as error:
                     found = error.with_traceback(None)
                 except MemoryError:
@@ -108,8 +125,7 @@ class FitTask:
     def cut(self, pieces: int) -> list[FitTask]:
         """Split the path into at most so many tasks."""
         size = -(-len(self.path) // pieces)
-        paths = (self.path[k : k + size] for k in range(0, len(self.path), size))
-        return [replace(self, path=path, starts={}) for path in paths]
+        return [self.piece(first, size, {}) for first in range(0, len(self.path), size)]
 
 
 class Schedule:
@@ -123,9 +139,9 @@ class Schedule:
         paths = [task for trials in grouped(data, data.get).values() for task in paths_of(trials)]
         # The whole fits come first, so that bad input is found before the folds are paid for.
         tasks = [task for task in paths if not self.splits(task).inner]
-        tasks += [replace(t, fold=k, starts={}) for t in paths for k in self._folds(t.path[0])]
+        tasks += [each for task in paths for each in self._on_folds(task)]
         self._waiting = dict.fromkeys(tasks)
-        self._fits = [(trial, task.fold) for task in tasks for trial in task.path]
+        self._fits = [fit for task in tasks for fit in task.fits()]
         self.outcomes: dict[tuple[Trial, int | None], Any] = {}
         """What each finished fit gave or raised, by its trial and its fold."""
 
@@ -162,11 +178,11 @@ class Schedule:
 
     def enter(self, task: FitTask, outcomes: list[Any], starts: Starts) -> None:
         """Record a turn. If some of the path is left, a task for that takes this one's place."""
-        for trial, outcome in zip(task.path, outcomes, strict=False):
-            self.record(trial, task.fold, outcome)
+        for fit, outcome in zip(task.fits(), outcomes, strict=False):
+            self.record(*fit, outcome)
         del self._waiting[task]
-        if rest := task.path[len(outcomes) :]:
-            self._waiting[replace(task, path=rest, starts=starts)] = None
+        if left := len(task.path) - len(outcomes):
+            self._waiting[task.piece(len(outcomes), left, starts)] = None
 
     def fail(self, task: FitTask, reason: str, killed: bool = False) -> None:
         """Record that a task's fits were lost. If it `killed` its worker, any trial of the path may
@@ -199,6 +215,13 @@ class Schedule:
 
     def unfinished(self) -> tuple[str, ...]:
         return tuple(self.title(t) for t in self._data if (t, None) not in self.outcomes)
+
+    def _on_folds(self, task: FitTask) -> list[FitTask]:
+        """Make the tasks that take a path's trials through the folds."""
+        folds = self._folds(task.path[0])
+        if folds and self.splits(task).leaves_one_out:
+            return [FitTask((each,) * len(folds), 0, leaves_one_out=True) for each in task.path]
+        return [replace(task, fold=k, starts={}) for k in folds]
 
     def _folds(self, trial: Trial) -> range:
         return range(len(self._data[trial].held_out) if trial.model.program.decision else 0)

@@ -6,13 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
+
 from svmdsl.data import Dataset
 from svmdsl.data.parts import as_view
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.fitting import FitOptions, Fitter, Starts
 from svmdsl.model import Model
+from svmdsl.problem.threads import threads_for
 from svmdsl.results import Fold, Result, Validation
+from svmdsl.results.fit import no_value
+from svmdsl.results.solution import entries
 from svmdsl.results.validation import FAILED
+from svmdsl.study.held_out import held_out, plain_scores, pooled
+from svmdsl.study.leave_one_out import WholeFit
 from svmdsl.study.runs import Match, Run, stem_of
 from svmdsl.study.splits import Splits
 from svmdsl.wording import short_numbers
@@ -20,7 +27,10 @@ from svmdsl.wording import short_numbers
 Sweep = Mapping[str, Sequence[float]]
 """The values to try for each of some parameters."""
 
-_OF_A_FOLD = {"probability": False, "rows": False, "exact": False}
+_WHOLE = ("whole",)
+"""The key among the starts of the fit to all the rows, in a leave-one-out."""
+
+_OF_A_FOLD: dict[str, Any] = {"probability": False, "rows": False, "exact": False}
 """The options that only the fit to all the rows has."""
 
 
@@ -75,17 +85,40 @@ class Trial:
 
     def validate(self, part: Splits, starts: Starts) -> Fold:
         """Fit a fold, and score its test rows. It learns probabilities only for a metric."""
-        result = replace(self, many=True).with_options(**_OF_A_FOLD).solve(part, starts)
+        result = self._for_folds().solve(part, starts)
         chosen = {name: result.params[name] for name in sorted(self.tuned)} or None
         if not result.solved:
             return Fold(result.status, reason=result.reason, params=chosen)
-        predictor, fit, held = result.predictor, result.fit, part.test
-        if predictor is None or fit is None or held is None or (scores := fit.test) is None:
+        if (predictor := result.predictor) is None or (data := part.test) is None:
             return Fold(FAILED, reason=result.warnings[-1], params=chosen)
-        if part.inner and (weights := self.model.row_weights(held)) is not None:
-            decisions = predictor.on(predictor.points(held.arrays))
-            scores = predictor.scores(decisions, held.arrays, weights)[0]
-        return Fold(result.status, scores, None, result.fit_warnings + fit.untested, chosen)
+        try:
+            with threads_for(entries(data)):
+                held = held_out(predictor, data)
+                if part.pooled:
+                    scores, reasons = plain_scores(held, result), list[str]()
+                else:
+                    weights = self.model.row_weights(data) if part.inner else None
+                    scores, reasons = predictor.scores(held.decisions, data.arrays, weights)
+        except SvmError as error:
+            return Fold(FAILED, reason=no_value("decision", error), params=chosen)
+        warnings = *result.fit_warnings, *(f"on the test rows, {each}" for each in reasons)
+        return Fold(result.status, scores, None, warnings, chosen, held)
+
+    def leave_out(self, splits: Splits, fold: int, starts: Starts) -> Fold:
+        """Score a fold of one row, with the help of the fit to all the rows. That fit is made for
+        the first such fold, and kept in `starts` for the rest."""
+        if self.baseline or self.tuned:
+            return self.validate(splits.part(fold), {})
+        if not isinstance(whole := starts.get(_WHOLE), WholeFit):
+            fitter = Fitter(self.model, self.given, self.solver, self._for_folds().options)
+            whole = starts[_WHOLE] = WholeFit.of(replace(fitter, many=True), splits)
+        if known := whole.folds.get(splits.held_out[fold][0]):
+            return known
+        (row,) = splits.train.numbered(splits.held_out[fold])
+        return self.validate(splits.part(fold), whole.starts_without(row))
+
+    def _for_folds(self) -> Self:
+        return replace(self, many=True).with_options(**_OF_A_FOLD)
 
     def as_run(self, result: Result, predict_seconds: float | None = None) -> Run:
         """Make the trial's run from a result, and leave the data out of it."""
@@ -104,6 +137,8 @@ class Trial:
         )
         folds = cv if cv.folds and not result.refused else None
         result = replace(result, data=train, test=splits.test, cv=folds, pairs=pairs)
+        if folds and splits.pooled:
+            result = replace(result, cv=pooled(folds, result, np.concatenate(splits.held_out)))
         return replace(run, result=result, dataset=splits.name)
 
     def unsolved(self, data: Dataset) -> Result:

@@ -13,7 +13,7 @@ from svmdsl.study.trials import Trial
 from svmdsl.study.workers import perform
 
 FOLDS = 5
-"""The number of inner folds, where `--cv` gives none."""
+"""The number of inner folds, where `--cv` gives no number."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,7 +27,7 @@ class TunedTrial(Trial):
         """Fit at the best setting, with a warning if some settings could not be scored."""
         assert part.raw is not None
         held_out = self.cv.held_out(part.raw, part.groups, self.model.row_weights(part.raw))
-        inner = replace(part, held_out=held_out, name=None, inner=True)
+        inner = replace(part, held_out=held_out, name=None, inner=True, unused=(), pooled=False)
         # The order is that of scikit-learn's ParameterGrid, so that both break ties alike.
         candidates = list(self.over(dict(sorted(self.tuned.items()))))
         schedule = Schedule(dict.fromkeys(candidates, inner))

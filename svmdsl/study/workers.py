@@ -45,10 +45,10 @@ def perform(schedule: Schedule, jobs: int = 1, cluster: Any = None) -> None:
 def _serially(schedule: Schedule) -> None:
     for task in schedule.waiting():
         outcomes = task.perform(schedule.splits(task))
-        for trial in task.path:
-            schedule.announce(title := schedule.title(trial, task.fold))
+        for trial, fold in task.fits():
+            schedule.announce(title := schedule.title(trial, fold))
             with progress.listening(partial(schedule.announce, title)):
-                schedule.record(trial, task.fold, next(outcomes))
+                schedule.record(trial, fold, next(outcomes))
 
 
 def processes(jobs: int, tasks: int) -> int:

@@ -11,7 +11,9 @@ COMMANDS += ["explain", "export", "dual", "models", "solvers"]
 
 
 def test_every_data_option_has_a_flag():
-    assert {each.name for each in fields(DataOptions)} - {"arrays"} == DATA.keys() - {"data"}
+    assert {each.name for each in fields(DataOptions)} - {"arrays", "keep"} == DATA.keys() - {
+        "data"
+    }
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -36,7 +38,7 @@ def test_no_command_lists_them_all(run):
         ("solve soft_margin --dat iris", "did you mean --data?"),
         ("solve soft_margin --standardise", "did you mean --standardize?"),
         ("solve soft_margin --data", "--data: expected one argument"),
-        ("compare soft_margin --cv five", "--cv: invalid int value: 'five'"),
+        ("compare soft_margin --cv five", "--cv is a number of folds, at least 2"),
         ("export soft_margin --data hang.csv", "-o model.lp"),
         ("dual soft_margin -o a.svm --output b.svm", "--output is given more than once"),
     ],

@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 
 import numpy as np
 
-from svmdsl.data.cells import MISSING, as_integers, interpreted
+from svmdsl.data.cells import MISSING, as_integers, find_chosen, interpreted
 from svmdsl.data.loaded import Column, Loaded, Table
 from svmdsl.data.readers.file import DataFile
 from svmdsl.data.readers.layout import BLANKS, Layout, is_comment, requoted
@@ -77,6 +77,9 @@ def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
 
     marks = _special_bytes(file, layout.skip)
     by_path = marks is not None and marks <= {ord(" ")}
+    names = [name for _, name in zip_longest(range(layout.fields), layout.names)]
+    titles = [name or f"column {k + 1}" for k, name in enumerate(names)]
+    kept = {find_chosen(each, titles, "--keep", file.name) for each in file.options.keep}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -92,7 +95,8 @@ def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
                 index_col=False,
                 skipinitialspace=marks != set(),  # looking for padding slows it by a quarter
                 keep_default_na=False,
-                na_values=sorted(MISSING),
+                na_values={k: () if k in kept else MISSING for k in range(layout.fields)},
+                dtype=dict.fromkeys(kept, object) or None,
             )
     except UnicodeError:
         raise file.not_text() from None
@@ -106,8 +110,8 @@ def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
             f"{file.name} has rows of different lengths: {str(error).split(': ')[-1].strip()}",
             help="give every row the same number of fields",
         ) from None
-    names = zip_longest(range(layout.fields), layout.names)
-    return [Column.at(k, name, frame[k].to_numpy(), layout.decimal) for k, name in names]
+    found = (Column.at(k, e, frame[k].to_numpy(), layout.decimal) for k, e in enumerate(names))
+    return [replace(e, text=frame[k].to_numpy()) if k in kept else e for k, e in enumerate(found)]
 
 
 def _special_bytes(file: DataFile, skip: int) -> set[int] | None:

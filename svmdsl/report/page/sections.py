@@ -113,10 +113,11 @@ def _rows_by_class(data: Dataset, test: Dataset | None) -> Iterator[tuple[tuple[
 
 def folds(study: Study) -> Iterator[Table]:
     """Tabulate each row's chief metric on each held-out fold."""
-    total = study.cv.splits if study.cv else 0
+    folded = [(row, row.cv.folds) for row in study.rows if row.cv and not row.cv.is_pooled]
+    total = min((len(own) for _, own in folded), default=0)
     shown = min(total, MOST_FOLDS)
     for metric in metrics(study):
-        chosen = [(row.name, row.cv.folds) for row in study.rows if row.cv and metric.is_chief(row)]
+        chosen = [(row.name, own) for row, own in folded if metric.is_chief(row)]
         rows = [[name, *(_cell(metric, fold) for fold in own[:shown])] for name, own in chosen]
         whole = Table([["model", *(f"fold {k + 1}" for k in range(shown))], *rows])
         for first in range(1, shown + 1, FOLDS_ACROSS) if rows else ():

@@ -21,7 +21,6 @@ from svmdsl.study.grouping import grouped
 from svmdsl.wording import short_numbers
 
 MOST_LINES, MOST_TICKS, MOST_MARKERS = len(SHAPES), 7, 25
-ENDINGS = {"train": "", "test": "", "cv": " ± 1 s.d."}
 PALETTE = (COLOURS[2], COLOURS[3], BLACK, COLOURS[5], COLOURS[4], COLOURS[0], COLOURS[1])
 """The colours of the lines. Those of the classes come last."""
 FAILED: Style = {"ls": "", "marker": "x", "ms": 7, "mew": 1.8, "color": COLOURS[5]}
@@ -44,11 +43,11 @@ def plan_charts(study: Study, legend: Legend) -> list[Chart]:
     charts, used = list[Chart](), 0
     for (parameter, metric), runs in topics.items():
         places = np.unique([run.swept[parameter] for run in runs])
-        found = list(_series(study, runs, parameter, places))
+        found = list(lines_of(study, runs, parameter, places))
         series = dict(legend.at_most(found, MOST_LINES, f"lines against {parameter}"))
         size, alone = len(series), len(series) == len(topics) == 1
         graded = len(models) == 1 and len(study.swept) == 2 and size > 2
-        styles = [_style(used + k, k / size if graded else None) for k in range(size)]
+        styles = [line_style(used + k, k / size if graded else None) for k in range(size)]
         used += size
         charts += Sweep(study, legend, metric, parameter, places, series, styles, alone).charts()
     return charts
@@ -94,10 +93,12 @@ class Sweep:
 
     def _scores(self, parts: list[str], axes: Axes) -> tuple[float, float]:
         score, title, last = self.metric.criterion, self.metric.title, parts[-1]
+        has_spread = any(run.cv and not run.cv.is_pooled for run in self.study.runs)
+        endings = {"train": "", "test": "", "cv": " ± 1 s.d." * has_spread}
         for part in parts:
             for (name, series), style in zip(self.series.items(), self.styles, strict=True):
                 if self.alone:
-                    name, style = PARTS[part] + ENDINGS[part], _style(list(PARTS).index(part))
+                    name, style = PARTS[part] + endings[part], line_style(list(PARTS).index(part))
                 values = _along(series, partial(score.of_row, part=part))
                 self._line(axes, values, style, name)
                 self.legend.line(name, **style)
@@ -105,7 +106,7 @@ class Sweep:
                     std = _along(series, lambda run: getattr(score.of_folds(run.cv), "std", None))
                     self._spread(axes, values - std, values + std, style["color"])
         self._levels(axes, last, f", {PARTS[last]}" if len(parts) > 1 else "")
-        heading = title if self.alone else f"{PARTS[last]} {title}{ENDINGS[last]}"
+        heading = title if self.alone else f"{PARTS[last]} {title}{endings[last]}"
         self._frame(axes, heading, title, folds=last == "cv")
         if self.metric.show is percent:
             axes.yaxis.set_major_formatter(look.as_percent)
@@ -143,7 +144,7 @@ class Sweep:
 
     def _figures(self, axes: Axes, figure: str, more: Style, name: str | None = None) -> None:
         """Draw one figure of the fits for each series that has it. The legend shows it in grey."""
-        grey = _style(0) | {"color": GREY}
+        grey = line_style(0) | {"color": GREY}
         for series, style in zip(self.series.values(), self.styles, strict=True):
             if not np.isnan(values := _along(series, partial(_figure, figure))).all():
                 self._line(axes, values, (grey if self.alone else style) | more)
@@ -160,7 +161,7 @@ class Sweep:
         def fails(run: Run) -> bool:
             return not run.result.solved or bool(folds and run.cv and run.cv.failed)
 
-        _scale(axes, self.places)
+        scale_axis(axes, self.places)
         failed = self.places[np.any([_along(each, fails) == 1 for each in self.series.values()], 0)]
         if len(failed):
             foot = axes.get_xaxis_transform()
@@ -183,7 +184,7 @@ def _figure(name: str, run: Run) -> float | None:
     return len(value) if isinstance(value, np.ndarray) else value
 
 
-def _series(
+def lines_of(
     study: Study, runs: list[Run], parameter: str, places: Array
 ) -> Iterator[tuple[str, Series]]:
     """Give each line's name and runs. Solvers that agree all the way along share a line."""
@@ -205,7 +206,7 @@ def _along(series: Series, measure: Callable[[Run], float | None]) -> Array:
     return np.array([run and measure(run) for run in series], dtype=float)
 
 
-def _style(place: int, grade: float | None = None) -> Style:
+def line_style(place: int, grade: float | None = None) -> Style:
     colour = PALETTE[place % len(PALETTE)] if grade is None else colormaps["viridis"](grade)
     # The colours, the shapes and the dashes each come round again at a different count.
     dashes = ("-", "--", "-.")[place // len(PALETTE) % 3 * (grade is None)]
@@ -213,7 +214,7 @@ def _style(place: int, grade: float | None = None) -> Style:
     return {"color": colour, "marker": marker, "ls": dashes, "ms": 5, "lw": 1.5}
 
 
-def _scale(axes: Axes, places: Array) -> None:
+def scale_axis(axes: Axes, places: Array) -> None:
     """Make the axis logarithmic where that spaces the values more evenly. A 0 then gets a step of
     its own."""
     positive = places[places > 0]

@@ -13,7 +13,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from rich.cells import cell_len
 
 from svmdsl.data.reading import IN_MEMORY
+from svmdsl.options import check_chart
 from svmdsl.report.pictures.charts import draw_charts, plan_charts
+from svmdsl.report.pictures.evaluation import draw_ranks, plan_roc, plan_weights
 from svmdsl.report.pictures.fonts import write
 from svmdsl.report.pictures.labels import arrange
 from svmdsl.report.pictures.matrices import draw_grids, draw_ranking
@@ -30,7 +32,7 @@ Size = tuple[float, float]
 # These sizes are in inches.
 PANEL_WIDTH, PANEL_HEIGHT, CHART_HEIGHT = 4.1, 4.1, 3.2
 TEXT_LINE, EQUATION_LINE, LETTER = 0.2, 0.27, 0.082
-OVERLAY = 7.0, 6.4
+OVERLAY, LONE_CHART = (7.0, 6.4), (7.0, 5.0)
 MAP, SMALL_MAP, RANKING = (6.4, 4.8), (4.8, 3.8), (10.0, 5.0)
 
 SLIDE = 16 / 9
@@ -59,7 +61,9 @@ class Picture(Figure):
 def compose(study: Study, overlay: bool) -> Picture:
     """Draw the whole picture of a study."""
     figure, legend = Picture(facecolor="white"), Legend()
-    if overlay:
+    if study.chart and not overlay:
+        size = _chart(figure, study, legend)
+    elif overlay:
         draw_overlay(figure.add_subplot(), study, legend)
         size = OVERLAY
     elif study.ranking:
@@ -70,6 +74,20 @@ def compose(study: Study, overlay: bool) -> Picture:
     _finish(figure, study, legend, *size)
     arrange(figure)
     return figure
+
+
+def _chart(figure: Figure, study: Study, legend: Legend) -> Size:
+    """Draw the chart that was asked for by name, which may have several panels."""
+    check_chart(study.chart, study.part != "train", bool(study.swept), len(study.datasets))
+    if study.chart == "ranks":
+        return draw_ranks(figure.add_subplot(), study, legend)
+    plan = plan_weights if study.chart == "weights" else plan_roc
+    panels = legend.at_most(plan(study, legend), 2 * MOST_MAPS, "charts")
+    rows = _in_rows(panels, MOST_MAPS)
+    for axes, draw in zip(_axes_for(figure, rows), panels, strict=True):
+        draw(axes)
+    width, height = SMALL_MAP if panels[1:] else LONE_CHART
+    return width * len(rows[0]), height * len(rows)
 
 
 def _charts_and_panels(figure: Figure, study: Study, legend: Legend) -> Size:
