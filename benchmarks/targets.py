@@ -243,6 +243,13 @@ def tenfold(races, name, patience, model, make, size):
     races.time(name, OURS, large)
 
 
+def weighted(races, name, patience, kernel, rows):
+    model, data = svmdsl.load("soft_margin").with_kernel(kernel), gaussian(races.source.rows(rows))
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, len(data["y"]))
+    races.time(name, "no weights", solved(model, data))
+    races.time(name, OURS, lambda: model.solve(data, weights=weights).status)
+
+
 def reuters(source):
     return source.cut(source.read("reuters_acq.gz"))
 
@@ -358,6 +365,8 @@ TARGETS = {
         for n, d in [(20_000, 200), (1_000, 5_000)]
         for penalty in local.PENALTIES
     },
+    "with weights, 100,000×50": Target(weighted, 1 / 1.1, (None, 100_000)),
+    "with weights, RBF, 10,000×50": Target(weighted, 1 / 1.1, ("rbf", 10_000)),
     "weights from neighbours, 5,000×13": Target(local.by_neighbours, 1),
 }
 

@@ -44,18 +44,18 @@ SECONDS = 30
 
 
 def exact_of(
-    result: Result, solution: Solution | None, params: Mapping[str, Any], limit: float | None
+    result: Result, solution: Solution | None, given: set[str], limit: float | None
 ) -> Exact:
     """Prove the result in fractions, or say why it cannot be. `solution` is that of a model with a
-    single problem, and `params` are those that the user gave."""
+    single problem, and `given` names the data and the parameters that the user gave."""
     try:
         if solution is None:
             raise NotExact("it is made of several problems, and only a single one is proved")
         _check_scope(result, solution)
         inputs, known = solution.inputs, {}
-        for name in inputs.arrays.keys() & result.data.arrays.keys():
+        for name in inputs.arrays.keys() & given - inputs.params.keys():
             known[name] = elementwise(partial(as_written, name=name), as_dense(inputs.arrays[name]))
-        for name in params:
+        for name in inputs.params.keys() & given:
             known[name] = as_written(inputs.params[name], name, PARAMETER_DIGITS)
         evaluator = ExactEvaluator(inputs.program, inputs, Deadline.after(limit or SECONDS), known)
         return _Proof(result, solution, evaluator).exact()

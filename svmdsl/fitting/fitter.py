@@ -121,7 +121,6 @@ class Fitter:
         number for each row, and the folds for probabilities keep each group's rows together."""
         model, options, metrics = self.model, self.options, self.options.metrics
         given, (self.model, data, self.params) = data, model.weighted(data, self.params)
-        kept = slice(None) if data.rows is given.rows else _kept(given, data)
         if options.fix:
             result = self._fit_held(data, test, options.fix)
             return result.with_parts(model_warnings=model.warnings_on(data))
@@ -131,7 +130,7 @@ class Fitter:
         if probability := options.probability or needs_probabilities(metrics, model.scores):
             check_probabilities(model.program.task, data)
             groups, weights = (
-                e if e is None else e[kept] for e in (groups, model.row_weights(given))
+                _for_rows(e, given, data) for e in (groups, model.row_weights(given))
             )
             folds = probability_folds(data, options.seed, groups, weights)
         if probability or data.schema.is_split:
@@ -187,7 +186,8 @@ class Fitter:
             return result
         from svmdsl.fitting.exact import exact_of
 
-        prove = partial(exact_of, result, solution, self.given, self.options.time_limit)
+        given = {*self.given, *result.data.arrays, *filter(None, [model.weight])}
+        prove = partial(exact_of, result, solution, given, self.options.time_limit)
         return result.with_parts(exact=solution.read(prove) if solution else prove())
 
     def _fit_held(self, data: Dataset, test: Dataset | None, fix: Mapping[str, Any]) -> Result:
@@ -230,7 +230,11 @@ class Fitter:
         """Solve the problem with nothing held, unless the model has just solved it."""
         last, options = self.model.last_optimum, self.options
         how = self.solver, dict(options.solver_options or {}), options.starts, options.seed
-        key = pickle.dumps((data.arrays, inputs.params, how)) if is_copied(data) else b""
+        key = (
+            pickle.dumps((data.arrays, data.weights, inputs.params, how))
+            if is_copied(data)
+            else b""
+        )
         if found := last.get(key):
             return found.with_parts(seconds=dict.fromkeys(found.seconds, 0.0))
         solution = replace(self, many=True)._solve(inputs, data, (0,))
@@ -262,10 +266,11 @@ class Fitter:
         return solution
 
 
-def _kept(whole: Dataset, part: Dataset) -> Array:
-    """Return the positions in the whole of the part's rows."""
-    assert part.rows is not None
-    return part.rows - 1 if whole.rows is None else np.searchsorted(whole.rows, part.rows)
+def _for_rows(values: Array | None, whole: Dataset, part: Dataset) -> Array | None:
+    """Of a value for each row of the whole, keep those for the rows of the part."""
+    if values is None or part.rows is None:
+        return values
+    return values[np.isin(whole.numbered(np.arange(len(values))), part.rows)]
 
 
 def next_inputs(solution: Solution) -> Inputs:

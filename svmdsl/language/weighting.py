@@ -35,7 +35,7 @@ def with_weights(program: t.Program) -> tuple[t.Program, str]:
     found = language.parse(text, f"{source.name} with weights", source.path)
     stated = (*found.all(t.Objective), *found.all(t.Constraint))
     if not any(weigher.weight.name in uses(found, each) for each in stated):
-        raise _refusal("nothing in it is added up over the rows, so no row has a loss to weigh")
+        raise _refusal(f"nothing in {source.name} is added up over the rows, so no row has a loss")
     return found, weigher.weight.name
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -276,7 +276,12 @@ class Findings:
         is_position = task == "multiclass" and decisions.ndim == 1
         if len(self._shaping) > 1 or is_position or (task != "regression" and self._constant):
             return None
-        return edges_of(self._shaping[0].margins, task, decisions, truth)
+        margins, weights = self._shaping[0].margins, self._shaping[0].data.weights
+        if (found := edges_of(margins, task, decisions, truth)) or weights is None:
+            return found
+        # In a dual, each row's score has its weight as a factor.
+        plain = [replace(e, scores=e.scores / weights[e.rows[0]]) for e in margins if e.rows]
+        return edges_of(plain, task, decisions, truth)
 
     def _doubtful(self) -> Array | None:
         """Number the training rows that are not clearly on their own class's side."""

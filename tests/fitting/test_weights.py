@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
 from pytest import approx
 from sklearn.datasets import load_iris
@@ -43,11 +43,13 @@ def assert_as_repeated(model, data, weights, params=None):
     if not any("not unique" in each for each in expected.warnings):
         right = expected.decision_function(data["X"])
         assert weighted.decision_function(data["X"]) == approx(right, abs=2e-4 * abs(right).max())
+        band, right = (each.fit.half_width or 0 for each in (weighted, expected))
+        assert band == approx(right, rel=1e-3)
 
 
 @pytest.mark.parametrize("name", sorted(set(catalog.names()) - NO_LOSS))
 @seed(0)
-@settings(max_examples=2, deadline=None, database=None)
+@settings(max_examples=2, deadline=None, database=None, phases=[Phase.generate])
 @given(st.integers(0, 1000))
 def test_weights_are_repeated_rows(name, number):
     model = svmdsl.load(name)
@@ -183,3 +185,12 @@ def test_the_slacks_are_still_taken_out(name):
     model, data = svmdsl.load(name), {"X": np.tile(X[50:], (9, 1)), "y": np.tile(Y[50:], 9)}
     plain, weighted = (model.explain(data, weights=each) for each in (None, np.arange(900) + 1))
     assert weighted.solved.variables == plain.solved.variables == 5
+
+
+def test_fractions_and_held_variables_follow_the_weights():
+    model, data = svmdsl.load("soft_margin"), {"X": [[-1], [1]], "y": [-1, 1]}
+    for weight, optimum in ((0.1, "9/50"), (0.2, "8/25")):  # w = 2k, at a cost of 2k - 2k^2.
+        weights = [weight, weight]
+        assert model.solve(data, weights=weights, exact=True).exact.text["objective"] == optimum
+        held = model.solve(data, weights=weights, fix={"w": [0], "b": 0})
+        assert held.fixed.gap == approx(2 * weight**2)
