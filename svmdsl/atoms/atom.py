@@ -198,6 +198,16 @@ class Atom:
         function = getattr(np, self.ufunc)
         return reduce(function, arguments) if len(arguments) > 1 else function(*arguments)
 
+    def for_export(self) -> Callable[..., Array]:
+        """Return the function that an exported fit applies element by element. It is run on
+        tensors, which take the NumPy functions in `results/saving/onnx_graph.py`, and no branch on
+        their numbers. An atom that needs any other is refused by name."""
+        return self.value
+
+    def reduced_for_export(self, entries: Array, *settings: Array) -> Array:
+        """Reduce the last axis of a tensor, with the functions that `for_export` may use."""
+        raise NotImplementedError(self.name)
+
     def build(self, builder: Builder[V], arguments: list[V]) -> V:
         """Build the value of a call, for the compiler or for the normal form."""
         if self.is_reduction(len(arguments)):

@@ -14,5 +14,8 @@ class Largest(Smallest):
         vectors, k = arguments
         return -super().value(-vectors, k)
 
+    def reduced_for_export(self, entries: Array, *settings: Array) -> Array:
+        return -super().reduced_for_export(-entries, *settings)
+
 
 ATOM = Largest()

@@ -17,6 +17,10 @@ class LogSumExp(Atom):
     )
     ufunc = "logaddexp"
 
+    def reduced_for_export(self, entries: Array, *settings: Array) -> Array:
+        shift = np.maximum(entries.max(-1), np.finfo(float).min)
+        return shift + np.log(np.exp(entries - shift[..., None]).sum(-1))
+
     def helper_value(self, parts: Numbers, size: int) -> Array:
         shift = np.nan_to_num(MAX.helper_value(parts, size), posinf=0, neginf=0)
         terms = (np.bincount(owners, np.exp(e - shift[owners]), size) for e, owners in parts)

@@ -22,6 +22,9 @@ class Max(Atom):
     def sign(self, arguments: list[Possible]) -> Possible:
         return reduce(lambda a, b: frozenset(max(x, y) for x in a for y in b), arguments)
 
+    def reduced_for_export(self, entries: Array, *settings: Array) -> Array:
+        return entries.max(-1)
+
     def helper_value(self, parts: Numbers, size: int) -> Array:
         largest = np.full(size, -np.inf)
         for numbers, owners in parts:

@@ -39,6 +39,10 @@ class PNorm(Atom):
     def __post_init__(self) -> None:
         self.conjugate = Conjugate("slope", dual_norm=f"norm(u, {fraction(self.p / (self.p - 1))})")
 
+    def reduced_for_export(self, entries: Array, *settings: Array) -> Array:
+        unit = np.maximum(abs(entries).max(-1), np.finfo(float).tiny)
+        return unit * ((abs(entries) / unit[..., None]) ** self.p).sum(-1) ** (1 / self.p)
+
     def helper_value(self, parts: Numbers, size: int) -> Array:
         """The entries are taken in units of the largest, so that no power overflows."""
         ((e, owners),) = parts

@@ -30,6 +30,11 @@ class Smallest(Atom):
         places = k.astype(int)[..., None] - 1
         return np.take_along_axis(np.partition(vectors, np.unique(places)), places, -1)[..., 0]
 
+    def reduced_for_export(self, entries: Array, *settings: Array) -> Array:
+        """A k that is out of range gives 0 / 0."""
+        chosen = settings[0][..., None] == np.arange(entries.shape[-1]) + 1
+        return np.where(chosen, np.sort(entries), 0).sum(-1) / chosen.sum(-1)
+
 
 class Gap(Atom):
     """A value less a ranked entry, which is 0 where the two differ only by rounding. So a row's

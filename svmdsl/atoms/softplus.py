@@ -1,5 +1,7 @@
 """`log(1 + exp(e))`, the logistic loss of -e."""
 
+from collections.abc import Callable
+
 from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Epigraph, Parts, cones, np, ones
 
@@ -18,6 +20,9 @@ class Softplus(Atom):
         (e,) = arguments
         small = _small(e)
         return np.add(np.log1p(small, out=small), np.maximum(e, 0), out=small)
+
+    def for_export(self) -> Callable[..., Array]:
+        return lambda e: np.logaddexp(0, e)
 
     def slopes(self, e: Array) -> tuple[Array, Array]:
         small = _small(e)

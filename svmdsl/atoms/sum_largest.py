@@ -19,6 +19,10 @@ class SumLargest(Atom):
     def build(self, builder: Builder[V], arguments: list[V]) -> V:
         return builder.across(self, *arguments)
 
+    def reduced_for_export(self, entries: Array, *settings: Array) -> Array:
+        shares = (settings[0][..., None] - np.arange(entries.shape[-1])[::-1]).clip(0, 1)
+        return np.where(shares > 0, shares * np.sort(entries), 0).sum(-1)
+
     def helper_value(self, parts: Numbers, size: int) -> Array:
         e, owners = parts[0]
         shares = self.derivatives(parts, size)[0]

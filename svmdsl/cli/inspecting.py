@@ -1,5 +1,6 @@
 """The commands that show a model, or what is installed, and solve nothing."""
 
+import os
 from typing import Any
 
 from svmdsl.cli import console, outputs
@@ -12,7 +13,8 @@ from svmdsl.flags import Argument, Flag
 from svmdsl.options import DATA, KERNEL, PROBLEM
 
 _LATEX = Flag("--latex", None, "Print the model as LaTeX instead.")
-_EXPORTED = output_flag("The file to write, which ends in .lp, .mps or .nl.")
+_EXPORTABLE = Argument("MODEL", "A .svm file, a shipped model, or a fit that solve --save wrote.")
+_EXPORTED = output_flag("The file to write: .lp, .mps or .nl; for a fit, .onnx or .model (LIBSVM).")
 
 
 @command(model=MODEL, kernel=KERNEL, **PROBLEM, **DATA, json=JSON, latex=_LATEX)
@@ -39,12 +41,19 @@ def explain(
         console.show(plans.explanation(found, console.width()))
 
 
-@command(model=MODEL, kernel=KERNEL, output=_EXPORTED, **PROBLEM, **DATA)
+@command(model=_EXPORTABLE, kernel=KERNEL, output=_EXPORTED, **PROBLEM, **DATA)
 def export(model: str, kernel: str | None = None, output: str | None = None, **given: Any) -> None:
-    """Write a model and its data as a file for another solver."""
+    """Write a model and its data for another solver, or a saved fit for ONNX or LIBSVM."""
+    from zipfile import is_zipfile
+
+    is_fit = os.path.isfile(model) and is_zipfile(model)
     if output is None:
-        raise SvmError("there is no file to write", help="name one, as in -o model.lp")
+        example = "fit.onnx" if is_fit else "model.lp"
+        raise SvmError("there is no file to write", help=f"name one, as in -o {example}")
     outputs.check([output], [model], given)
+    if is_fit or output.lower().endswith((".onnx", ".model")):
+        _export_fit(model, output, has_options=bool(kernel or given))
+        return
     pyomo_before_scipy()
     from svmdsl.model import load
     from svmdsl.report import plans
@@ -52,6 +61,22 @@ def export(model: str, kernel: str | None = None, output: str | None = None, **g
     with progress_shown():
         done = load(model).with_kernel(kernel).export(output, **for_python(given))
     console.show(plans.export(done, console.width()))
+
+
+def _export_fit(fit: str, output: str, has_options: bool) -> None:
+    from svmdsl import catalog
+
+    if has_options or (fit in catalog.names() and not os.path.exists(fit)):
+        raise SvmError(
+            "ONNX and LIBSVM files are made from a saved fit, with no option but -o",
+            help="run svmdsl solve MODEL --data FILE --save FIT, and then export FIT",
+        )
+    with progress_shown():
+        from svmdsl.report.arrays import Part
+        from svmdsl.results.saving import exporting, load_fit
+
+        told = exporting.export(load_fit(fit), output)
+    console.show(Part(entries=[*told, ("wrote", output)]).as_text(console.width()))
 
 
 @command(

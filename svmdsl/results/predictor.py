@@ -1,6 +1,7 @@
 """From a user's rows to decisions, labels and scores: for a live result and a saved fit alike."""
 
 import math
+import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -261,6 +262,13 @@ class Predictor:
         return Predictions(
             rows.name, rows.size, *found, (*rows.notes, *notes), rows.warnings, chances
         )
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit for another program: as ONNX to a `.onnx` file, or for LIBSVM to a `.model`
+        file."""
+        from svmdsl.results.saving import exporting
+
+        exporting.export(self, path)
 
     def _read(self, data: Any, given: dict[str, Any], *further: str) -> tuple[Unseen, Array]:
         """Read the rows with the `given` options, and work out the decision for each. `further`

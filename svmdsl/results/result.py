@@ -192,6 +192,13 @@ class Result(Outcome):
 
         saving.save(self, path)
 
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit for another program: as ONNX to a `.onnx` file, or for LIBSVM to a `.model`
+        file."""
+        from svmdsl.results.saving import exporting
+
+        exporting.export(self.fitted(), path, self.input_files)
+
     def fitted(self) -> Predictor:
         """Return the predictor, or raise an error that says why there is none."""
         if self.program.decision is None:
