@@ -1,6 +1,6 @@
 """The kernel trick: giving a model a kernel, and writing one that has it in coefficients."""
 
-from svmdsl.kernels.named import KERNELS, with_kernel
+from svmdsl.kernels.named import KERNELS, PRECOMPUTED, with_kernel
 from svmdsl.kernels.representer import NORMAL, representer_form, squared_norm
 
-__all__ = ["KERNELS", "NORMAL", "representer_form", "squared_norm", "with_kernel"]
+__all__ = ["KERNELS", "NORMAL", "PRECOMPUTED", "representer_form", "squared_norm", "with_kernel"]

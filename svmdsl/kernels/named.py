@@ -27,6 +27,7 @@ _SCALED_GAMMA = (
     "let {variance} = mean(({X} - mean({X}))^2)",
     "param {gamma} = (1 / ({d} * {variance}) if {variance} > 0 else 1) in (0, inf)",
 )
+PRECOMPUTED = "precomputed"
 KERNELS: dict[str, tuple[str, ...]] = {
     "linear": (),
     "rbf": (*_SCALED_GAMMA, "kernel {dot} = exp(-{gamma} * {norm}^2)"),
@@ -37,6 +38,7 @@ KERNELS: dict[str, tuple[str, ...]] = {
         "kernel {dot} = ({gamma} * {p} @ {q} + {coef0})^{degree}",
     ),
     "laplace": ("param {gamma} = 1/{d} in (0, inf)", "kernel {dot} = exp(-{gamma} * {norm_1})"),
+    PRECOMPUTED: ("kernel {φ}({p}[{n}]) @ {φ}({q}[{n}]) = {p} @ inv({X}) @ {q}",),
 }
 """The statements that each kernel adds. The defaults are those of scikit-learn."""
 
@@ -45,11 +47,12 @@ def with_kernel(program: t.Program, name: str) -> t.Program:
     """Return the model with its rows mapped by the named kernel."""
     if not isinstance(name, str) or name not in KERNELS:
         raise SvmError(f"there is no kernel named {name}", help=suggest(name, KERNELS, "kernels"))
-    if not KERNELS[name]:
+    if not KERNELS[name] or (name == PRECOMPUTED and _takes_gram(program)):
         return program
     source, matrix = program.source, _matrix(program)
     _require_no_kernel(program, matrix.axes[1])
     names = _new_names(program, matrix)
+    names["width"] = names["n" if name == PRECOMPUTED else "d"]
     added = [each.format_map(names) for each in KERNELS[name]]
     try:
         changed = _changed(program, names, added)
@@ -69,9 +72,24 @@ def _changed(program: t.Program, names: dict[str, str], added: list[str]) -> dic
     as a tree, so that any error points into the user's own text."""
     x, end = program.decision.parameter.symbol if program.decision else None, _place(program) + 1
     changed = [_mapped(each, x, names["d"], names["φ"]) for each in program.statements]
+    changed = [_with_width(each, names["d"], names["width"]) for each in changed]
     declared = parse_statements(Source("<kernel>", "\n".join(added)))
     check(program.source, "", [*changed[:end], *declared, *changed[end:]])
     return {each.span: each for each in changed}
+
+
+def _with_width(node: Any, axis: str, width: str) -> Any:
+    """Give the rows of data, or the decision's row, the axis `width` in place of the features'."""
+    if isinstance(node, t.Decision):
+        return replace(node, parameter=_with_width(node.parameter, axis, width))
+    if isinstance(node, t.Data | t.Parameter):
+        return replace(node, axes=tuple(width if each == axis else each for each in node.axes))
+    return node
+
+
+def _takes_gram(program: t.Program) -> bool:
+    """Say whether the model is written for a Gram matrix already."""
+    return bool(program.matrix and program.matrix.axes == (program.row_axis,) * 2)
 
 
 def _matrix(program: t.Program) -> t.Data:
@@ -108,7 +126,7 @@ def _new_names(program: t.Program, matrix: t.Data) -> dict[str, str]:
 
     names = {w: free(w, f"kernel_{w}") for w in ("gamma", "degree", "coef0", "variance")}
     phi, p, q, d = free("φ", "ψ"), free("p", "u"), free("q", "v"), str(matrix.axes[1])
-    names |= {"φ": phi, "p": p, "q": q, "d": d, "X": matrix.name}
+    names |= {"φ": phi, "p": p, "q": q, "d": d, "n": str(matrix.axes[0]), "X": matrix.name}
     return names | {
         "dot": f"{phi}({p}[{d}]) @ {phi}({q}[{d}])",
         "norm": f"‖{p} - {q}‖" if "norm" in program.symbols else f"norm({p} - {q})",

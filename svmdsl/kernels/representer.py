@@ -8,6 +8,9 @@ axis becomes an ordinary one, with a place for each point, and `var w[φ]` holds
 
 where Z holds the points and K their dot products. The names that this adds are none that a model
 could write. Saved fits hold some of them, so they must not change.
+
+A precomputed kernel is `p @ inv(X) @ q`, where a point is given by its dot products with the rows
+of the Gram matrix X. For p = X[i] that is q[i], so K is X, and no inverse is ever taken.
 """
 
 from collections import defaultdict
@@ -46,6 +49,8 @@ class _Writer:
         self.blocks: dict[str, list[t.Expr]] = defaultdict(list)
         """For each space, the arrays whose rows are its points."""
         self.added: dict[str, t.Statement] = {}
+        self.grams = {e.name: name for e in written.all(t.Kernel) if (name := _gram_of(e))}
+        """For each space whose kernel is precomputed, the name of its Gram matrix."""
         self.solving = False
         """Whether the problem holds what is being written. Only then do points join a space."""
 
@@ -76,7 +81,8 @@ class _Writer:
                 kernel, dot, body = self.symbols[name], f"{name} @ {name}", self.plain(body)
                 self.symbols[dot] = replace(kernel, name=dot, kind="function", body=body)
                 self.symbols[name] = t.Symbol(name, "axis", node.span)
-                return [t.Function(dot, parameters, body, span=node.span)]
+                function = t.Function(dot, parameters, body, span=node.span)
+                return [] if name in self.grams else [function]
             case t.Let(name) | t.Function(name) if _is_written_out(self.symbols[name]):
                 del self.symbols[name]
                 return []
@@ -216,6 +222,15 @@ class _Writer:
 
     def _kernel(self, axis: str, p: t.Expr, q: t.Expr, span: Span) -> t.Expr:
         """Write `k(p, q)`, for two points."""
+        if axis in self.grams:
+            for row, other in ((p, q), (q, p)):
+                match row:
+                    case t.Index(t.Name(name), (t.Expr() as at, *_)) if name in (
+                        self.grams[axis],
+                        f"points of {axis}",
+                    ):
+                        return entry(other, (at,))
+            raise _not_precomputed(span)
         function = self.symbols[f"{axis} @ {axis}"]
         return t.Apply(function.name, (p, q), symbol=function, span=span)
 
@@ -248,12 +263,14 @@ class _Writer:
     def _rows(self, axis: str) -> t.Expr:
         """Name Z, the matrix of the space's points."""
         name, kernel = f"points of {axis}", self.written.symbols[axis]
-        axes = (axis, *kernel.parameters[0].axes)
+        axes = (axis, axis) if axis in self.grams else (axis, *kernel.parameters[0].axes)
         self.symbols.setdefault(name, t.Symbol(name, "data", kernel.span, axes))
         return self._name(name)
 
     def _matrix(self, axis: str) -> t.Expr:
         """Name K, the matrix of the points' dot products."""
+        if axis in self.grams:
+            return self._rows(axis)
         if (name := f"dot products of {axis}") not in self.added:
             loops, at = loops_over([axis, axis])
             p, q = (indexed(self._rows(axis), (index,)) for index in at)
@@ -273,7 +290,23 @@ class _Writer:
         if not blocks:
             message = f"the model dots no unknown over {axis} with a point of its data"
             raise SvmError(message, rows.span, help=f"map the rows, as in w @ {axis}(X[i])")
+        if axis in self.grams and [getattr(e, "name", "") for e in blocks] != [self.grams[axis]]:
+            raise _not_precomputed(blocks[-1].span)
         return t.Points(rows.name, rows.axes, None, None, blocks, span=rows.span)
+
+
+def _gram_of(kernel: t.Kernel) -> str | None:
+    """Name the data X, if the kernel is `p @ inv(X) @ q`."""
+    match kernel.body:
+        case t.Binary("@", t.Binary("@", t.Name(p), t.Call("inv", (t.Name() as X,))), t.Name(q)):
+            if X.symbol.kind == "data" and [p, q] == [each.name for each in kernel.parameters]:
+                return X.name
+    return None
+
+
+def _not_precomputed(span: Span) -> SvmError:
+    message = "a precomputed kernel has only dot products with training rows, and this needs others"
+    return SvmError(message, span, help="give the model its features, and a kernel's formula")
 
 
 def _is_written_out(symbol: t.Symbol) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import accuracy_score
+from sklearn.utils import check_array, compute_class_weight
 
 from svmdsl.data import DataOptions, Dataset, Request, Schema, Wanted
 from svmdsl.data.cells import as_integers
@@ -13,9 +14,14 @@ from svmdsl.data.labels import Classes
 from svmdsl.data.reading import IN_MEMORY
 from svmdsl.data.roles import MatrixColumns
 from svmdsl.data.schema import are_unbalanced
+from svmdsl.data.weights import SAMPLE_WEIGHT
 from svmdsl.errors import SvmError
 from svmdsl.fitting.fitter import copied
+from svmdsl.kernels import PRECOMPUTED
 from svmdsl.model import Model
+from svmdsl.problem import Array
+from svmdsl.problem.operators import as_dense
+from svmdsl.problem.operators.pairwise.gram import is_semidefinite_matrix
 from svmdsl.sklearn.parameters import declared_as
 from svmdsl.wording import closest, listing
 
@@ -57,6 +63,9 @@ def dataset_of(
     result speaks of the user's own data."""
     request, further = model.request, further_data(model)
     assert request.matrix
+    given, is_gram = dict(given), model.kernel == PRECOMPUTED and bool(model.plain.written)
+    weights = None if SAMPLE_WEIGHT in further else given.pop(SAMPLE_WEIGHT, None)
+    X = as_dense(X) if is_gram else X
     arrays = {request.matrix.name: X} | ({request.target: y} if request.target else {})
     for keyword, value in ((k, value) for k, value in given.items() if value is not None):
         if (name := declared_as(keyword, further)) is None:
@@ -70,8 +79,35 @@ def dataset_of(
         dataset = copied(plain)
     else:
         dataset = model.prepare(arrays, classes=range(0 if classes is None else len(classes)))
-    schema = dataset.schema.named(tuple(features), classes)
-    return replace(dataset, schema=replace(schema, options=DataOptions()))
+    if is_gram and not is_semidefinite_matrix(dataset.arrays[request.matrix.name]):
+        raise SvmError(
+            "the kernel's matrix is not symmetric and semidefinite, so the model has no optimum",
+            help="give dot products, not distances, or set its negative eigenvalues to 0",
+        )
+    schema = replace(dataset.schema.named(tuple(features), classes), options=DataOptions())
+    weights = None if weights is None else _checked(weights, SAMPLE_WEIGHT, X.shape[0])
+    return replace(dataset, schema=schema, weights=weights)
+
+
+def class_weights(given: Any, classes: Array, y: Array) -> Array:
+    """Return the weight of each of the sorted classes, as SVC reads its `class_weight`."""
+    if given is None:
+        return np.ones(len(classes))
+    given = given if isinstance(given, str) else dict(given)
+    return _checked(compute_class_weight(given, classes=classes, y=y), "class_weight", len(classes))
+
+
+def _checked(weights: Any, name: str, size: int) -> Array:
+    """Return a copy of the weights as an array of this size. A single number serves for all."""
+    weights = np.full(size, weights) if np.isscalar(weights) else weights
+    if not (type(weights) is np.ndarray and is_plain(weights[None])):
+        weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
+    if weights.shape != (size,):
+        raise SvmError(f"{name} has the shape {weights.shape}, and X has {size} rows")
+    if weights.min() < 0:
+        fix = "a weight is 0 or more, and 0 leaves its rows out"
+        raise SvmError(f"{name} has the negative weight {weights.min():g}", help=fix)
+    return weights.copy()
 
 
 def _plain_dataset(request: Request, arrays: Mapping[str, Any], classes: int) -> Dataset | None:

@@ -2,10 +2,10 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +14,16 @@ from sklearn.base import BaseEstimator
 
 from svmdsl import catalog
 from svmdsl.errors import Source, SvmError, no_parameter
+from svmdsl.kernels import PRECOMPUTED
 from svmdsl.model import Model, load
 from svmdsl.sklearn.errors import estimator_errors
 
 ModelName = str | os.PathLike[str] | Model
+Kernel = str | Callable[[Any, Any], Any] | None
 
 _ARGUMENTS: dict[str, tuple[Any, str]] = {
     "model": (str | os.PathLike | Model, "a shipped model's name, a path or a Model"),
-    "kernel": (str | None, "a kernel's name"),
+    "kernel": (str | None | Callable, "a kernel's name or a function"),
     "params": (Mapping | None, "a dict of parameter values"),
     "solver": (str, "a solver's name"),
     "time_limit": (Real | None, "a number of seconds"),
@@ -29,10 +31,30 @@ _ARGUMENTS: dict[str, tuple[Any, str]] = {
     "multiclass": (str, '"ovo" or "ovr"'),
     "probability": (bool | np.bool_, "True or False"),
     "break_ties": (bool | np.bool_, "True or False"),
+    "class_weight": (Mapping | str | None, 'a dict or "balanced"'),
+    "decision_function_shape": (str, '"ovr" or "ovo"'),
+    "random_state": (Integral | np.random.RandomState | None, "a whole number or a RandomState"),
 }
+_WORDS = {"class_weight": ("balanced",), "decision_function_shape": ("ovr", "ovo")}
+"""The only text that these arguments take."""
+_OF_SVC = {
+    "tol": "leave it out: every fit is checked to be within 1e-6 of the optimum",
+    "max_iter": "leave it out, or give time_limit in seconds",
+    "cache_size": "leave it out: svmdsl chooses how much of a kernel to hold",
+    "shrinking": "leave it out: svmdsl chooses its own working sets",
+    "verbose": "leave it out, and print result_; for a solver's log, use Model.solve(verbose=True)",
+    "nu": 'for NuSVC, use the model "nu_svm"; for NuSVR, write a model of your own',
+    "class_weight": "a regression has no classes: give fit a sample_weight",
+    **dict.fromkeys(
+        ("gamma", "degree", "coef0"),
+        'name a kernel, as in kernel="rbf": unlike SVC, the default here is linear',
+    ),
+}
+"""What to do about each argument of SVC that neither the estimator nor its model has."""
 _OF_KERNELS = {"gamma", "degree", "coef0"}
 """As in SVC, a kernel that has no use for one of these ignores it, so a grid may mix kernels."""
 _OWN = {"classes_", "feature_names_in_", "n_features_in_", "_values", "_order_", "_result_"}
+_OWN |= {"class_weight_", "_model_", "_rows_"}
 """The attributes that no parameter of the same name may stand in for."""
 
 
@@ -49,7 +71,7 @@ class WithParameters(BaseEstimator):
         /,
         model: ModelName = "svr",
         *,
-        kernel: str | None = None,
+        kernel: Kernel = None,
         params: Mapping[str, float] | None = None,
         solver: str = "auto",
         time_limit: float | None = None,
@@ -121,7 +143,9 @@ class WithParameters(BaseEstimator):
         """Check the arguments, and load the model."""
         for name in self._arguments:
             kinds, wanted = _ARGUMENTS[name]
-            if not isinstance(value := getattr(self, name), kinds):
+            value = getattr(self, name)
+            is_unknown = isinstance(value, str) and value not in _WORDS.get(name, (value,))
+            if is_unknown or not isinstance(value, kinds):
                 own = f'params={{"{name}": {value}}}'
                 fix = f"to set a model's own parameter of that name, write {own}"
                 message = f"{name} must be {wanted}, and it is {value!r}"
@@ -132,7 +156,11 @@ class WithParameters(BaseEstimator):
         return _as_declared(self.params or {}, model) | _as_declared(self._values, model)
 
 
-def _load(model: ModelName, kernel: str | None) -> Model:
+def _load(model: ModelName, kernel: Kernel) -> Model:
+    if kernel == "sigmoid":
+        message = "there is no kernel named sigmoid: it is not semidefinite, so has no features"
+        raise SvmError(message, help='use kernel="rbf", or write tanh in a copy of kernel_rbf')
+    kernel = PRECOMPUTED if callable(kernel) else kernel
     if isinstance(model, Model):
         return model.with_kernel(kernel)
     return _read(os.fspath(model), catalog.source(model)).with_kernel(kernel)
@@ -146,7 +174,7 @@ def _read(name: str, source: Source) -> Model:
 
 def loaded(model: Any, kernel: Any = None) -> Model | None:
     """Load the model. A bad one gives None, since scikit-learn wants only `fit` to report it."""
-    if isinstance(model, _ARGUMENTS["model"][0]) and isinstance(kernel, str | None):
+    if isinstance(model, _ARGUMENTS["model"][0]) and isinstance(kernel, _ARGUMENTS["kernel"][0]):
         with suppress(SvmError):
             return _load(model, kernel)
     return None
@@ -159,6 +187,8 @@ def _as_declared(values: Mapping[str, Any], model: Model) -> dict[str, Any]:
         if value is None or (model.kernel and name in _OF_KERNELS - {*model.parameters}):
             continue
         if (declared := declared_as(name, model.parameters)) is None:
+            if name in _OF_SVC and not (name in _OF_KERNELS and _OF_KERNELS & {*model.parameters}):
+                raise SvmError(f"{model.name} has no parameter {name}", help=_OF_SVC[name])
             raise no_parameter(model.name, name, model.parameters, _ARGUMENTS)
         found[declared] = value
     return found
@@ -168,11 +198,13 @@ def with_gamma(params: dict[str, Any], model: Model, X: Any) -> dict[str, Any]:
     """Replace SVC's words for gamma by numbers, which are worked out from all the rows."""
     name = "kernel_gamma" if "kernel_gamma" in model.parameters else "gamma"
     word = params.get(name, "auto" if model.kernel == "laplace" else "scale")
-    if model.kernel in (None, "linear") or word not in ("scale", "auto"):
+    if model.kernel in (None, "linear", PRECOMPUTED) or word not in ("scale", "auto"):
         return params
     gamma = 1 / X.shape[1]
     if word == "scale":
         variance = X.multiply(X).mean() - X.mean() ** 2 if issparse(X) else X.var()
+        if not np.isfinite(variance):
+            raise SvmError("the variance of X is too large to compute", help="scale X down")
         gamma = gamma / variance if variance > 0 else 1.0
     return params | {name: gamma}
 

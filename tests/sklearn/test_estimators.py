@@ -17,7 +17,6 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
-from sklearn.utils.validation import has_fit_parameter
 
 import svmdsl
 from svmdsl import SvmError
@@ -69,7 +68,7 @@ def test_kernel_as_svc(classes):
     copy = pickle.loads(pickle.dumps(ours))
     assert_allclose(copy.decision_function(X + 0.3), theirs.decision_function(X + 0.3), **CLOSE)
     assert_array_equal(ours.support_, np.sort(theirs.support_))
-    assert not hasattr(ours, "intercept_")
+    assert_allclose(copy.intercept_, theirs.intercept_, strict=True, **CLOSE)
     with pytest.raises(AttributeError, match="kernel_rbf is not linear"):
         _ = ours.coef_
 
@@ -152,7 +151,7 @@ def test_further_data_reaches_each_fold_of_a_pipeline():
         (WEIGHTED, {"costs": 1}, "did you mean cost"),
         (WEIGHTED, {"cost": np.ones(49)}, "X has 48 rows, but cost has 49"),
         (WEIGHTED, {"cost": -np.ones(48)}, "outside its domain"),
-        ("soft_margin", {"sample_weight": np.ones(48)}, r"data sample_weight\[n\]"),
+        ("soft_margin", {"cost": np.ones(48)}, r"data cost\[n\]"),
         ("soft_margin", {"C": 1}, "give it to the estimator"),
     ],
 )
@@ -236,11 +235,6 @@ def test_boosting_reweights_the_rows_as_with_svc():
         assert_allclose(found.coef_, expected.coef_, **CLOSE)
 
 
-def test_a_model_without_weights_does_not_offer_to_take_them():
-    assert not has_fit_parameter(SvmClassifier(), "sample_weight")
-    assert has_fit_parameter(SvmClassifier().set_params(model=SAMPLE_WEIGHTED), "sample_weight")
-
-
 def test_further_data_is_requested_under_another_name():
     X, y = blobs(2)
     cost = np.where(y == "pear", 0.01, 3)
@@ -248,8 +242,8 @@ def test_further_data_is_requested_under_another_name():
     with config_context(enable_metadata_routing=True):
         ours = SvmClassifier(WEIGHTED).set_fit_request(cost="price")
         assert_allclose(cross_val_score(ours, X, y, cv=3, params={"price": cost}), expected)
-        with pytest.raises(TypeError, match="no further data named sample_weight"):
-            ours.set_fit_request(sample_weight=True)
+        with pytest.raises(TypeError, match="no further data named price"):
+            ours.set_fit_request(price=True)
 
 
 @pytest.mark.parametrize(

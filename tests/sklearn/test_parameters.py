@@ -1,6 +1,7 @@
 """A model's parameters are the estimator's."""
 
 import pickle
+import re
 
 import joblib
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.datasets import make_circles
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR, NuSVC
 
 import svmdsl
 from svmdsl import SvmError
@@ -69,7 +70,11 @@ def test_the_last_setting_stands():
         ({"gama": 1}, "kernel_rbf has no parameter gama\nhelp: did you mean gamma?"),
         ({"params": {"c": 1}}, "did you mean C?"),
         ({"timelimit": 1}, "did you mean time_limit?"),
-        ({"tol": 1}, "its parameters are C, gamma"),
+        ({"width": 1}, "its parameters are C, gamma"),
+        ({"class_weight": "even"}, 'class_weight must be a dict or "balanced"'),
+        ({"decision_function_shape": "all"}, 'must be "ovr" or "ovo"'),
+        ({"random_state": 0.5}, "random_state must be a whole number"),
+        ({"random_state": -1}, "random_state must be from 0"),
         ({"gamma": "scale"}, "gamma must be a number"),
         ({"C": -1}, "outside its domain"),
         ({"solver": 3}, 'params={"solver": 3}'),
@@ -80,6 +85,29 @@ def test_a_bad_setting(settings, message):
     with pytest.raises(SvmError) as caught:
         SvmClassifier("kernel_rbf", **settings).fit(**LI_HANG)
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(SvmClassifier, SVC), (SvmClassifier, NuSVC), (SvmRegressor, SVR)]
+)
+def test_each_argument_of_libsvm_is_taken_or_gets_advice(ours, theirs):
+    for name in theirs().get_params().keys() - ours().get_params():
+        with pytest.raises(ValueError, match=f"has no parameter {name}") as caught:
+            ours(**{name: 1}).fit(**LI_HANG)
+        assert re.match("leave it out|name a kernel|for NuSVC, use", caught.value.help)
+
+
+def test_random_state_seeds_the_folds_of_probabilities():
+    def chances(state):
+        fitted = SvmClassifier(kernel="rbf", probability=True, random_state=state).fit(*RINGS)
+        return fitted.predict_proba(RINGS[0])
+
+    model, data = svmdsl.load("soft_margin").with_kernel("rbf"), dict(zip("Xy", RINGS, strict=True))
+    expected = model.solve(data, probability=True, seed=7).predict_proba(RINGS[0])
+    assert_allclose(chances(7), expected, atol=1e-6)
+    assert np.abs(chances(None) - expected).max() > 1e-3
+    assert_allclose(chances(None), chances(0))
+    assert_allclose(chances(np.random.RandomState(3)), chances(np.random.RandomState(3)))
 
 
 def test_a_misspelt_grid_stops_the_search():
