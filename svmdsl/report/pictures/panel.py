@@ -51,8 +51,8 @@ def draw_panel(axes: Axes, run: Run, title: str, remarks: list[str], legend: Leg
         multipliers = multipliers_of(result, legend) if rows.are_few else {}
         if weights is not None:
             draw_nearest(axes, scene, rows, weights, legend)
-        unsolved = f"{status}: the best point that was found"
-        summary = figures(result, fit) if result.solved else unsolved
+        shown = "the values that were given" if result.fixed else "the best point that was found"
+        summary = figures(result, fit) if result.solved else f"{status}: {shown}"
     else:
         scene, faded = scenes.Plane(rows, task == "regression").scene(), True
         summary = f"{status}, but with no boundary" if result.solved else status
