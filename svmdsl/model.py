@@ -79,8 +79,8 @@ class Model(Specification):
         return self.program.description
 
     def with_kernel(self, kernel: str | None) -> Model:
-        """Return the model with the kernel "rbf", "poly" or "laplace", and that kernel's
-        parameters. "linear" and None leave the model as it is."""
+        """Return the model with the kernel "rbf", "poly", "laplace" or "precomputed", and that
+        kernel's parameters. "linear" and None leave the model as it is."""
         return self if kernel is None else self._in_feature_space(kernel)
 
     @cached_property

@@ -27,7 +27,8 @@ def with_weights(program: t.Program) -> tuple[t.Program, str]:
     if not isinstance(axis := program.row_axis, str):
         raise _refusal("it has no rows of data")
     weigher = _Weigher(program, axis)
-    changed = [e if isinstance(e, t.Score) else weigher.changed(e) for e in program.statements]
+    kept = t.Score | t.Kernel
+    changed = [e if isinstance(e, kept) else weigher.changed(e) for e in program.statements]
     place = next(k for k, e in enumerate(changed) if isinstance(e, t.Data) and axis in e.axes)
     declared = t.Data(weigher.weight.name, (axis,), t.Domain(t.Number(0.0)), t.Number(1.0))
     changed.insert(place + 1, declared)

@@ -32,7 +32,7 @@ class Vote:
     def on(self, points: Any) -> Array:
         """Return a score for each class. By pairs it is SVC's: the class's votes, plus less than a
         third of a vote that grows with the sum of its decisions."""
-        return np.vstack([self._scores(each) for each in self._decided(points)])
+        return np.vstack([self.scores_of(each) for each in self._decided(points)])
 
     def winners(self, scores: Array) -> Array:
         """Return each row's winning class, from 0. Of classes with equal votes, the first wins."""
@@ -49,7 +49,7 @@ class Vote:
             against = ((each[:, own != 0] * own[own != 0]).min(axis=1) for own in signs.T)
             least = np.column_stack([*against]) / 2
             best = np.maximum(np.abs(least.max(axis=1)), ROUNDING * np.abs(least).max(axis=1))
-            least[np.arange(len(each)), self.winners(self._scores(each))] = best
+            least[np.arange(len(each)), self.winners(self.scores_of(each))] = best
             found.append(least)
         return np.vstack(found)
 
@@ -57,7 +57,7 @@ class Vote:
         for rows in list(chunks(points.shape[0], len(self.sides), DECISIONS)) or [slice(0, 0)]:
             yield self.parts.on(points[rows])
 
-    def _scores(self, decisions: Array) -> Array:
+    def scores_of(self, decisions: Array) -> Array:
         signs = membership(self.sides, self.classes)
         sums = decisions @ signs
         if not self.by_pairs:

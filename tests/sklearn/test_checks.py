@@ -1,7 +1,6 @@
 """scikit-learn's own conformance suite."""
 
 import pytest
-from sklearn.base import clone, is_regressor
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     estimator_checks_generator,
@@ -20,9 +19,6 @@ def each_check(*estimators):
 
 @each_check(SvmClassifier(), SvmRegressor())
 def test_the_default_models(estimator, check):
-    if is_regressor(estimator) and "sample_weight_equivalence" in check.func.__name__:
-        # This asks for 1e-7 in each prediction, and decomposition stops at a gap of 1e-6.
-        estimator = clone(estimator).set_params(solver="newton")
     check(estimator)
 
 

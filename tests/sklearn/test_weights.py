@@ -12,7 +12,6 @@ from sklearn.svm import SVC, SVR, OneClassSVM
 from sklearn.utils.validation import has_fit_parameter
 
 import svmdsl
-from svmdsl import SvmError
 from svmdsl.sklearn import SvmClassifier, SvmRegressor
 
 X, CODES = make_blobs([30, 18, 12], 3, cluster_std=1.3, center_box=(-2, 2), random_state=1)
@@ -38,7 +37,6 @@ def test_as_svc(kernel, y, by_class, by_row):
     assert_allclose(ours.class_weight_, theirs.class_weight_)
 
 
-@pytest.mark.xfail(raises=SvmError, strict=True, reason="weights are put into a kernel's formula")
 def test_a_precomputed_kernel_as_its_formula():
     gram, given = rbf_kernel(X, gamma=0.3), {"class_weight": {"fig": 3}}
     ours = SvmClassifier(kernel="precomputed", **given).fit(gram, Y, WEIGHTS)

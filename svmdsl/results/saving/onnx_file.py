@@ -33,7 +33,7 @@ def written(fit: Predictor) -> tuple[bytes, list[tuple[str, str]]]:
     found = found + _check(points, "a row has a missing value or an unknown category")
     found = found + _check(found, "a decision is not a finite number")
     is_vector = vote or decision_of(fit.program).body.axes
-    scores: Any = vote._scores(found) if vote else found
+    scores: Any = vote.scores_of(found) if vote else found
     decision: Any = fit.rounded(scores if is_vector else scores.reshape(-1))
     outputs = {"prediction": _labels(fit, fit.codes(decision)), "decision": decision}
     if known := fit.calibration:

@@ -23,6 +23,9 @@ FIRST_STAGE, LEAST_LEFT, MOST_LEFT = 5e-3, 5e-4, 0.1
 EXACT = 2.5e-7
 """The share of the violation that the first stage leaves if the kernel holds its rows."""
 
+FEW, FINER = 200, 1e-9
+"""With so few variables, further digits cost next to nothing, and the share is the second."""
+
 COUPLED = RELATIVE / 100
 """The residual that a coupling row may have, as a share of the size of its terms."""
 
@@ -125,7 +128,8 @@ class Decomposition:
             share = min(max(needed / 3, LEAST_LEFT), MOST_LEFT) if needed else FIRST_STAGE
             return violation * share
         cold = violation if self.is_cold else max(violation, np.ptp(self.box.linear[:-1]))
-        return violation * min(max(needed / 30, EXACT), MOST_LEFT / 10) if found else cold * EXACT
+        first = cold * (EXACT if len(self.box.linear) > FEW else FINER)
+        return violation * min(max(needed / 30, EXACT), MOST_LEFT / 10) if found else first
 
     def _evaluated(
         self, gradient: Array | None = None
