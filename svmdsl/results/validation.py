@@ -26,8 +26,9 @@ class HeldOut:
     decisions: Array
     probabilities: Array | None
 
-    def take(self, places: slice) -> HeldOut:
-        return replace(self, **{n: e[places] for n, e in vars(self).items() if e is not None})
+    def take(self, k: int) -> HeldOut:
+        """Keep only the row at this position."""
+        return replace(self, **{n: e[k : k + 1] for n, e in vars(self).items() if e is not None})
 
     @staticmethod
     def joined(parts: Sequence[HeldOut]) -> HeldOut:

@@ -11,9 +11,10 @@ scaling, a category or a class's weight. Wherever any of this is not shown, the 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -24,48 +25,99 @@ from svmdsl.errors import SvmError
 from svmdsl.fitting import Fitter, Starts
 from svmdsl.fitting.fitter import Place
 from svmdsl.fitting.in_risk_form import RiskSolution
-from svmdsl.language import Program
-from svmdsl.language import tree as t
-from svmdsl.language.uses import is_known, uses
-from svmdsl.language.walk import children, walk
 from svmdsl.problem import Array
-from svmdsl.results import Fold, Result
+from svmdsl.results import Fold, Result, Scores
 from svmdsl.results.solution import Solution
-from svmdsl.risk.reading.form import PrimalForm
-from svmdsl.risk.reading.model import RiskForm
+from svmdsl.results.validation import HeldOut
 from svmdsl.risk.solving import Start
 from svmdsl.risk.ties import is_untied
 from svmdsl.study.held_out import held_out, plain_scores
+from svmdsl.study.row_risk import RowRisk
+from svmdsl.study.separability import is_separable
 from svmdsl.study.splits import Splits
 
 SAME_FIT = 1e-3
 """Two fits are the same if their decisions differ by at most this share of their spread."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class WholeFit:
-    """What the fit to all the rows gives the folds that each leave out one row."""
+    """What the fit to all the rows gives the folds that each leave out one row. Rows are given by
+    their positions."""
 
-    folds: Mapping[int, Fold] = field(default_factory=dict)
-    """The folds that need no fit of their own, by the position of their row."""
-    starts: Mapping[Place, tuple[Start, Array, int]] = field(default_factory=dict)
+    starts: dict[Place, tuple[Start, Array, int]] = field(default_factory=dict)
     """For each solve, its start, the numbers of its rows, and how many sets of a kernel's
     coefficients lead its variables."""
+    folds: dict[int, Fold] = field(default_factory=dict)
+    """The folds that need no fit of their own."""
+    refit: Callable[[int], Fold | None] | None = None
+    """A quick way to fit some of the other folds. It holds the data, so it is not pickled."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"refit": None}
 
     @staticmethod
     def of(fitter: Fitter, splits: Splits) -> WholeFit:
         """Fit all the rows. If that fails, each fold is left to meet the failure for itself."""
-        solutions, starts, folds = dict[Place, Solution](), {}, {}
+        found, solutions = WholeFit(), dict[Place, Solution]()
         with suppress(SvmError):
             result = replace(fitter, solutions=solutions).fit(splits.train, None, splits.groups)
-            for place, each in solutions.items():
-                if isinstance(each, RiskSolution) and isinstance(each.next_start, Start):
-                    kernel = each.in_risk_form.instance.risk.kernel
-                    sets = kernel.outputs if kernel else 0
-                    starts[place] = each.next_start, _numbers(each.data), sets
-            if all(map(_is_only_optimum, solutions.values())):
-                folds = _unchanged(fitter, result, splits)
-        return WholeFit(folds, starts)
+            risks = {k: each for k, each in solutions.items() if isinstance(each, RiskSolution)}
+            for place, each in risks.items():
+                kernel = each.in_risk_form.instance.risk.kernel
+                if isinstance(start := each.next_start, Start):
+                    found.starts[place] = (
+                        start,
+                        _numbers(each.data),
+                        kernel.outputs if kernel else 0,
+                    )
+            if len(risks) == len(solutions) and all(map(_is_only_optimum, risks.values())):
+                found._shorten(fitter, result, list(risks.values()), splits)
+        return found
+
+    def _shorten(
+        self, fitter: Fitter, result: Result, solutions: list[RiskSolution], splits: Splits
+    ) -> None:
+        """Score the rows without which the fit would be the same. As a check, all of them are left
+        out at once, and if that changes the fit then none is trusted."""
+        train, predictor, fit = splits.train, result.predictor, result.fit
+        if not (predictor and fit and splits.raw) or fit.support is None or fit.constant:
+            return
+        if predictor.calibration or not is_separable(fitter.model, fitter.params):
+            return
+        numbers = _numbers(train)
+        shaping = np.broadcast_to(_shape_the_data(splits.raw), numbers.shape)
+        if (needed := shaping | np.isin(numbers, fit.support)).all():
+            return
+        held, points = held_out(predictor, train), predictor.points(train.arrays)
+        fewer = fitter.fit(only_rows(train, needed)).fitted()
+        again = fewer.on(points[:, needed] if train.schema.request.takes_gram else points)
+        if not np.abs(again - held.decisions).max() <= SAME_FIT * held.decisions.std():
+            return
+        scores: dict[bytes, Scores] = {}
+
+        def as_fold(row: HeldOut, refitted: bool) -> Fold:
+            key = row.predicted.tobytes() + (b"" if row.truth is None else row.truth.tobytes())
+            scores[key] = scores.get(key) or plain_scores(row, result)
+            return Fold(result.status, scores[key], held_out=row, refitted=refitted)
+
+        def refit(k: int) -> Fold | None:
+            if rest is None or shaping[k]:
+                return None
+            place = int(np.searchsorted(_numbers(rest.solution.data), numbers[k]))
+            if (value := rest.decision_without(place, points[k : k + 1])) is None:
+                return None
+            value = predictor.rounded(value)
+            row = replace(held.take(k), predicted=predictor.codes(value), decisions=value)
+            return as_fold(row, True)
+
+        self.folds = {k: as_fold(held.take(k), False) for k in np.flatnonzero(~needed).tolist()}
+        rest = None if result.pairs else RowRisk.of(solutions[0], fitter.options)
+        self.refit = refit
+
+    def fold(self, place: int) -> Fold | None:
+        """Give the fold without this row, unless it needs a whole fit of its own."""
+        return self.folds.get(place) or (self.refit(place) if self.refit else None)
 
     def starts_without(self, row: int) -> Starts:
         """Return the starts for the data without the row of this number."""
@@ -88,42 +140,17 @@ def _without(row: int, start: Start, rows: Array, sets: int) -> Start:
     return replace(start, iterate=replace(start.iterate, x=x, multipliers=multipliers))
 
 
-def _is_only_optimum(solution: Solution) -> bool:
+def _is_only_optimum(solution: RiskSolution) -> bool:
     """Whether the solution is a convex risk's only optimum, with support rows for every loss."""
-    if not (isinstance(solution, RiskSolution) and solution.status == "optimal"):
-        return False
     instance = solution.in_risk_form.instance
     risk, optimum = instance.risk, solution.optimum
-    if optimum is None or instance.limits or (risk.free & risk.weights).any():
+    if solution.status != "optimal" or optimum is None or instance.limits:
+        return False
+    if (risk.free & risk.weights).any():
         return False
     if risk.free.any() and not is_untied(risk, optimum.multipliers):
         return False
     return all(each.supports is not None for each in solution.read(lambda: solution.margins))
-
-
-def _unchanged(fitter: Fitter, result: Result, splits: Splits) -> dict[int, Fold]:
-    """Score the rows without which the fit would be the same. As a check, all of them are left out
-    at once, and if that changes the fit then none is trusted."""
-    model, train, predictor, fit = fitter.model, splits.train, result.predictor, result.fit
-    if not (predictor and fit) or fit.support is None or fit.constant or predictor.calibration:
-        return {}
-    forms = model.risk_forms
-    if forms[1:] or not _is_sum_over_rows(forms[0]) or _couples_rows(model.program, fitter.params):
-        return {}
-    assert splits.raw is not None
-    needed = np.isin(_numbers(train), fit.support) | _shape_the_data(splits.raw)
-    if needed.all():
-        return {}
-    held, points = held_out(predictor, train), predictor.points(train.arrays)
-    fewer = replace(fitter, starts=None).fit(only_rows(train, needed)).fitted()
-    again = fewer.on(points[:, needed] if train.schema.request.takes_gram else points)
-    if not np.abs(again - held.decisions).max() <= SAME_FIT * held.decisions.std():
-        return {}
-    rows = {k: held.take(slice(k, k + 1)) for k in np.flatnonzero(~needed).tolist()}
-    return {
-        k: Fold(result.status, plain_scores(each, result), held_out=each, refitted=False)
-        for k, each in rows.items()
-    }
 
 
 def _shape_the_data(raw: Dataset) -> Array | bool:
@@ -141,55 +168,3 @@ def _shape_the_data(raw: Dataset) -> Array | bool:
     # A row that alone has a column's least or largest value sets its range, or is its category.
     ends = np.hstack([matrix == matrix.min(axis=0), matrix == matrix.max(axis=0)])
     return ends @ (ends.sum(axis=0) == 1)
-
-
-def _is_sum_over_rows(form: RiskForm) -> bool:
-    """Whether every sum over the rows in the problem is of their own losses or multipliers. A mean
-    margin is not, nor is a model in which each row is a feature of the others."""
-    problem, axis, primal = form.as_written, form.written.row_axis, form.form
-    if isinstance(primal, PrimalForm):
-        weights = primal.variables.keys() - primal.coefficients
-        if any(axis in primal.variables[name].entry.shape for name in weights):
-            return False
-    sums = [problem.objective, *(each.body for each in problem.relations)]
-    sums += [argument for piece in problem.pieces.values() for argument in piece.arguments]
-    summed = ((index, term) for each in sums for term in each for index in term.summed)
-    return all(index in term.primal.indices for index, term in summed if index.axis == axis)
-
-
-def _couples_rows(program: Program, given: Collection[str]) -> bool:
-    """Whether the model works anything out from several rows before the solve, or depends on their
-    number or their order. The defaults of the `given` parameters do not count."""
-    stated = [
-        each
-        for each in program.statements
-        if not isinstance(each, t.Let | t.Function | t.Score)
-        and not (isinstance(each, t.Param) and each.name in given)
-    ]
-    used = {name for each in stated for name in uses(program, each)} & program.symbols.keys()
-    bodies = filter(None, (program.symbols[name].body for name in used))
-    return any(_couples(node, program.row_axis) for node in walk(*stated, *bodies))
-
-
-def _couples(node: t.Node, axis: t.Axis | None) -> bool:
-    def is_row(part: t.Node) -> bool:
-        return isinstance(part, t.Name) and part.symbol.over == axis
-
-    parts = [each for each in children(node) if isinstance(each, t.Expr)]
-    most = max((each.axes.count(axis) for each in parts), default=0)
-    match node:
-        case t.Name(name):
-            return name == axis and node.symbol.kind == "axis"
-        case t.Index(base, indices):
-            pairs = zip(base.axes, indices, strict=False)
-            return any(index and (own == axis) != is_row(index) for own, index in pairs)
-        case t.Slice() | t.Rearranged() | t.Call("inv") if most:
-            return True
-        case t.Reduce(loops=loops):
-            is_joined = any(each.over == axis for each in loops) or bool(most)
-        case t.Binary("@", left):
-            is_joined = left.axes[-1:] == (axis,)
-        case _:
-            is_joined = isinstance(node, t.Expr) and node.axes.count(axis) < most
-    is_mean = getattr(node, "function", None) == "mean"
-    return any(map(is_row, parts)) or (is_joined and (is_mean or is_known(node)))

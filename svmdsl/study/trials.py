@@ -101,7 +101,9 @@ class Trial:
                     scores, reasons = predictor.scores(held.decisions, data.arrays, weights)
         except SvmError as error:
             return Fold(FAILED, reason=no_value("decision", error), params=chosen)
-        warnings = *result.fit_warnings, *(f"on the test rows, {each}" for each in reasons)
+        # A fit that lacks one row would only repeat the warnings of the fit to all the rows.
+        warnings = () if part.pooled and not self.tuned else result.fit_warnings
+        warnings += tuple(f"on the test rows, {each}" for each in reasons)
         return Fold(result.status, scores, None, warnings, chosen, held)
 
     def leave_out(self, splits: Splits, fold: int, starts: Starts) -> Fold:
@@ -112,7 +114,7 @@ class Trial:
         if not isinstance(whole := starts.get(_WHOLE), WholeFit):
             fitter = Fitter(self.model, self.given, self.solver, self._for_folds().options)
             whole = starts[_WHOLE] = WholeFit.of(replace(fitter, many=True), splits)
-        if known := whole.folds.get(splits.held_out[fold][0]):
+        if known := whole.fold(int(splits.held_out[fold][0])):
             return known
         (row,) = splits.train.numbered(splits.held_out[fold])
         return self.validate(splits.part(fold), whole.starts_without(row))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import sparse
 from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
 from sklearn.model_selection import (
     LeaveOneGroupOut,
@@ -93,6 +94,16 @@ def test_three_classes():
 GAPS = np.where(np.arange(90).reshape(30, 3) % 11, X, np.nan)
 RARE = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": "usual", "y": Y})
 RARE.loc[np.argmax(Y * X.sum(axis=1)), "kind"] = "rare"
+POLY = {"epsilon": 0.5, "gamma": 0.3}
+GRAM = svmdsl.parse("""
+data K[n, n]
+data y[n] in {-1, 1}
+var a[n] in [0, 1]
+maximize sum(a) - (a * y) @ K @ (a * y) / 2
+subject to
+  balance: y @ a == 0
+decision(k[n]) = (a * y) @ k + dual(balance)
+""")
 CASES = {
     "a mean loss": (variant(f"30 * mean({HINGE})"), DATA, {}),
     "a loss over n": (variant(f"30 / n * sum({HINGE})"), DATA, {}),
@@ -105,6 +116,12 @@ CASES = {
     "filled gaps": ("soft_margin", {"X": GAPS, "y": Y}, {"fill_missing": True}),
     "a rare category": ("kernel_rbf", RARE, {}),
     "row weights": ("soft_margin", DATA, {"weights": WEIGHTS}),
+    "a weighted kernel": (RBF, DATA, {"weights": WEIGHTS, "params": {"gamma": 0.1, "C": 10}}),
+    "a kernel's tube": (svmdsl.load("svr").with_kernel("poly"), VALUES, {"params": POLY}),
+    "rows far from 0": ("soft_margin_dual", {"X": X + 1e4, "y": Y}, {}),
+    "sparse rows": ("soft_margin", {"X": sparse.csr_array(X), "y": Y}, {}),
+    "a Gram matrix": (GRAM, {"K": X @ X.T, "y": Y}, {}),
+    **{name: (name, {"X": X + Y[:, None], "y": Y}, {}) for name in ("hard_margin", "max_margin")},
     "a derived dual": (svmdsl.load("soft_margin").dual(), DATA, {}),
     "scores for classes": ("crammer_singer", THREE, {}),
     "one against the rest": ("soft_margin", THREE, {"multiclass": "ovr"}),
@@ -114,7 +131,8 @@ CASES = {
     "a local solve": (variant(f"sum(log(1 + {HINGE}))"), DATA, {}),
 }
 SAVING = {"a rare category", "row weights", "a derived dual", "scores for classes", "a tube"}
-SAVING |= {"one against the rest", "squared_hinge"}
+SAVING |= {"one against the rest", "squared_hinge", "a weighted kernel", "a kernel's tube"}
+SAVING |= {"rows far from 0", "sparse rows", "a Gram matrix", "hard_margin", "max_margin"}
 
 
 @pytest.mark.parametrize("name", CASES)
