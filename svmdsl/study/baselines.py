@@ -189,13 +189,14 @@ def _positions(found: Array, labels: Array) -> Array:
 
 def _graded(estimator: Any, points: Any, labels: Array, binary: bool) -> tuple[Any, Any]:
     """Give a classifier's decisions and probabilities, in the order of these labels, where it has
-    them. A class that it never saw comes last."""
+    them. A class that it never saw gets the least. Decisions for pairs of classes are no use."""
     seen, shape = _positions(estimator.classes_, labels), (points.shape[0], len(labels))
     source, decisions, chances = getattr(estimator, "calibrated_", estimator), None, None
     if hasattr(source, "predict_proba"):
         decisions = chances = np.zeros(shape)
         chances[:, seen] = source.predict_proba(points)
-    if hasattr(estimator, "decision_function"):
+    settings = (each for each in estimator.get_params().values() if isinstance(each, str))
+    if hasattr(estimator, "decision_function") and (binary or "ovo" not in settings):
         own = estimator.decision_function(points)
         own = np.column_stack([-own, own]) / 2 if own.ndim == 1 else own
         decisions = np.full(shape, own.min() - 1)

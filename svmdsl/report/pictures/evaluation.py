@@ -71,7 +71,7 @@ def _draw_weights(
     # Each fit counts alike, so that the features that enter first are among those that are named.
     sizes = np.nan_to_num(np.abs(table))
     shares = sizes / np.maximum(sizes.max(axis=1, keepdims=True), np.finfo(float).tiny)
-    order = np.argsort(-shares.sum(axis=0), kind="stable")
+    order = np.argsort(-shares.max(axis=0) - shares.mean(axis=0), kind="stable")
     for place, k in enumerate(order[:MOST_WEIGHTS].tolist()):
         if place < MOST_NAMED:
             style = styles.setdefault(names[k], line_style(len(styles)) | {"ms": 3.5})
@@ -101,8 +101,14 @@ def plan_roc(study: Study, legend: Legend) -> list[Panel]:
         kept, scores = held.truth != 0, by_class(held, task, len(classes))
         truth, scores = places(held.truth[kept], task), scores[kept]
         for k in range(len(classes)) if scores.ndim > 1 else [1]:
-            own = f"{classes[k]} against the rest" if classes else "normal rows against outliers"
-            own = f"{classes[1]} against {classes[0]}" if classes and scores.ndim == 1 else own
+            own = (
+                f"class {classes[k]} against the rest"
+                if classes
+                else "normal rows against outliers"
+            )
+            own = (
+                f"class {classes[1]} against {classes[0]}" if classes and scores.ndim == 1 else own
+            )
             title = ": ".join(filter(None, (run.dataset, own, "" if folds else "test rows")))
             if 0 < np.sum(truth == k) < len(truth):
                 curve = truth == k, scores[:, k] if scores.ndim > 1 else scores
@@ -150,7 +156,7 @@ def draw_ranks(axes: Axes, study: Study, legend: Legend) -> tuple[float, float]:
     for level, (first, last) in enumerate(groups, 1):
         ends, name = (
             [ranks[first], ranks[last]],
-            f"not told apart by Wilcoxon's test at p < {LEVEL}",
+            "not told apart by Wilcoxon's test",
         )
         style: Style = {"color": COLOURS[0], "lw": 4, "solid_capstyle": "round", "zorder": 3}
         legend.plot(axes, name, ends, [-level / 2] * 2, clip_on=False, **style)
