@@ -77,7 +77,8 @@ class RowRisk:
             return None
         model = self.solution.in_risk_form.model
         found, instance = model.form.expansion, model.instance
-        if found and found.kernel and found.matrix == self.solution.data.features:
+        arrays, features = model.inputs.arrays, self.solution.data.features or ""
+        if found and found.kernel and arrays[found.matrix] is arrays[features]:
             # The certificate has just worked out the kernel's product with the coefficients.
             offset = found.coefficients(model.variables(optimum))[1]
             assert isinstance(instance, PrimalInstance)
