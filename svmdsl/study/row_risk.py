@@ -92,7 +92,8 @@ class RowRisk:
         solver, places = copy(whole.in_risk_form.solver), [*map(np.flatnonzero, kept)]
         risk = replace(self._risk, costs=tuple(map(Cost.take, self._risk.costs, places)))
         solver.risks, solver.whole = [risk], risk
-        given = [*map(np.take, first.multipliers or (), places)]
+        pairs = zip(first.multipliers or (), places, strict=True)
+        given = [None if u is None else u[own] for u, own in pairs]
         sizes = [cost.loss.slope_size for cost in risk.costs]
         start = Start(replace(first, multipliers=given), sizes, 0.0)
         job = Job(method.tolerance, Deadline.after(self.time_limit))
