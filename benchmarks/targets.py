@@ -21,7 +21,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC, LinearSVC
 
 import svmdsl
-from benchmarks import local, tables
+from benchmarks import evaluation, local, tables
 from benchmarks.cases import CASES, Faster, gaussian
 from benchmarks.cells import Cell
 from benchmarks.contestants import dense, printed_by, saved
@@ -364,6 +364,14 @@ TARGETS = {
         f"{penalty}, {n:,}×{d:,}": Target(local.beside_skglm, 1, (penalty, n, d))
         for n, d in [(20_000, 200), (1_000, 5_000)]
         for penalty in local.PENALTIES
+    },
+    **{
+        f"leave-one-out, wdbc, {shown}": Target(evaluation.leave_one_out, 10, (wdbc, *given))
+        for shown, given in [
+            ("linear", ("linear", {})),
+            ("RBF", ("rbf", {"gamma": 1 / 30})),
+            ("RBF, default gamma", ("rbf", {})),
+        ]
     },
     "with weights, 100,000×50": Target(weighted, 1 / 1.1, (None, 100_000)),
     "with weights, RBF, 10,000×50": Target(weighted, 1 / 1.1, ("rbf", 10_000)),

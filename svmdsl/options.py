@@ -131,7 +131,9 @@ DATA = {
     "encoding": Flag("--encoding", "NAME", "The data's encoding, if it is not UTF-8."),
     "sheet": Flag("--sheet", "NAME", "A workbook's sheet: a name, or a number from 1."),
 }
-KERNEL = Flag("--kernel", "NAME", "Give the model a kernel: linear, rbf, poly or laplace.")
+KERNEL = Flag(
+    "--kernel", "NAME", "Give the model a kernel: linear, rbf, poly, laplace or precomputed."
+)
 PROBLEM = {
     "params": Flag(
         "--set", "NAME=VALUE", "A parameter's value. Repeat it for more.", read=settings
