@@ -8,7 +8,7 @@ from svmdsl.web.formulations import Formulation
 from svmdsl.web.points import Points
 
 
-def compare(formulations: Sequence[Formulation], points: Points) -> list[str]:
+def compare(formulations: Sequence[Formulation], points: Points, *more: str) -> list[str]:
     """Write one command, or several if the formulations' settings cannot all be said in one."""
     groups: list[list[Formulation]] = []
     for each in formulations:
@@ -16,7 +16,7 @@ def compare(formulations: Sequence[Formulation], points: Points) -> list[str]:
             group.append(each)
         else:
             groups.append([each])
-    return [command("compare", group, points) for group in groups]
+    return [command("compare", group, points, *more) for group in groups]
 
 
 def command(verb: str, group: Sequence[Formulation], points: Points, *more: str) -> str:

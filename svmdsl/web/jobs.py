@@ -72,10 +72,8 @@ def _check(request: Request) -> Iterator[Reply]:
 
 def _fit(request: Request) -> Iterator[Reply]:
     """Fit each formulation and send its picture at once, and then send their comparison."""
-    data, frame = (
-        Points.of(request["data"]),
-        Frame(tuple(request.get("axes", ())), request.get("box")),
-    )
+    data = Points.of(request["data"])
+    frame = Frame(tuple(request.get("axes", ())), request.get("box"))
     runs: dict[int, tuple[Formulation, Run]] = {}
 
     def fit(given: Request) -> Reply:
@@ -91,6 +89,7 @@ def _fit(request: Request) -> Iterator[Reply]:
         yield {"more": True, "formulation": place, **_tried(fit, given)}
     ordered = [runs[place] for place in sorted(runs)]
     study = Study(tuple(run for _, run in ordered))
+    limit = ["--time-limit", str(fits.TIME_LIMIT)] * (not study.settled)
     yield {
         "places": sorted(runs),
         "preamble": list(remarks.preamble(study)),
@@ -98,9 +97,9 @@ def _fit(request: Request) -> Iterator[Reply]:
         "meanings": tables.legend(study),
         "angles": _table(tables.angles(study)),
         "findings": findings.of_study(study),
-        "commands": commands.compare([formulation for formulation, _ in ordered], data),
+        "commands": commands.compare([formulation for formulation, _ in ordered], data, *limit),
     }
-    if any(result.fit and result.fit.w is None for result in (run.result for run in study.runs)):
+    if any(run.result.fit and run.result.fit.w is None for run in study.runs):
         SMO.load()  # The next drag will want it for a kernel.
 
 

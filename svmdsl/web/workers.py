@@ -102,6 +102,8 @@ def running() -> Iterator[None]:
         from multiprocessing import forkserver
 
         os.environ["PYTHONSAFEPATH"] = "1"  # It must import nothing from the user's folder.
+        # The data is small, and on many cores BLAS's buffers alone would pass `MOST_MEMORY`.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         _CONTEXT.set_forkserver_preload(["svmdsl.web.warm"])
         usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # It inherits this.
         forkserver.ensure_running()

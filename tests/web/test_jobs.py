@@ -173,3 +173,10 @@ def test_a_model_with_no_data_is_solved_without_the_points(moving):
     headings, first, _ = last["table"]["rows"]
     assert first[headings.index("objective")] == "4"
     assert last["commands"][0] == "svmdsl compare m.svm"
+
+
+def test_a_fit_that_runs_out_of_time_is_unsolved_and_its_command_has_the_limit(monkeypatch):
+    monkeypatch.setattr("svmdsl.web.fits.TIME_LIMIT", 1e-9)
+    fit, last = replies("fit", shipped("soft_margin", solver="smo"), data={"sample": "rings"})
+    assert fit["status"] == "unsolved"
+    assert last["commands"][0].endswith("--time-limit 1e-09")
