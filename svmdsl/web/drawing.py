@@ -18,8 +18,8 @@ from svmdsl.report.pictures.style import Legend
 from svmdsl.results import Result
 from svmdsl.study import Run
 
-GRID = 72
-"""A curved boundary is sampled at this many places a side."""
+FINE, COARSE = 110, 52
+"""The places a side at which a curved boundary is sampled, at rest and during a drag."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Frame:
         return self.labels == scene.labels
 
 
-def picture(run: Run, frame: Frame) -> dict[str, Any]:
+def picture(run: Run, frame: Frame, is_moving: bool) -> dict[str, Any]:
     """Describe a run's rows with its fit, with the hulls that meet, or with why it has neither."""
     result, fit, task = run.result, run.result.fit, run.task
     if reason := undrawable(result.program):
@@ -48,7 +48,9 @@ def picture(run: Run, frame: Frame) -> dict[str, Any]:
         scene, outlines, _, placed = hulls.meeting(rows, common)
         found = {"hulls": outlines, "common": placed, "summary": "the classes' hulls meet"}
     elif task and result.predictor and fit and panel.has_boundary(rows, fit, task):
-        field = scenes.of_fit(rows, result.predictor, fit, frame.applied, GRID)
+        field = scenes.of_fit(
+            rows, result.predictor, fit, frame.applied, COARSE if is_moving else FINE
+        )
         summary = panel.figures(result, fit) if result.solved else "the best point that was found"
         scene, found = field.scene, {"summary": summary, **_multipliers(result, rows)}
         if task != "outlier" or result.predictor.finds_outliers:

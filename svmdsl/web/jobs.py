@@ -81,7 +81,9 @@ def _fit(request: Request) -> Iterator[Reply]:
         how = fits.in_motion if given.get("moving") else fits.at_rest
         run = how(formulation, data.given_to(formulation.model))
         found = {"status": run.status, "params": dict(run.result.params)}
-        found["picture"] = picture(run, frame)
+        # A formulation that rests while another moves is drawn again too, and must be quick.
+        is_hurried = any(each.get("moving") for each in request["formulations"])
+        found["picture"] = picture(run, frame, is_hurried)
         runs[given.get("place", len(runs))] = formulation, run
         return found
 
