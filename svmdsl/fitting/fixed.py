@@ -129,6 +129,10 @@ def _best_of_rest(
     """Solve for the entries that are not held. Return the variables, the solver, and whether the
     constraints are met."""
     problem = compile_problem(_given(stage.inputs, whole))
+    # A solver would refuse a constraint on the held values alone that they meet but for rounding.
+    known = {name: each for name, each in problem.rows.items() if not each.body.names}
+    if not any(_broken(replace(problem, rows=known), stage.data)):
+        problem = problem.without(known)
     blocks = dict(problem.variables)
     for name in held.keys() - whole.keys():
         block, value = blocks[name], held[name].ravel()

@@ -16,7 +16,7 @@ from svmdsl.kernels import NORMAL, squared_norm
 from svmdsl.language import tree
 from svmdsl.language.uses import decision_uses
 from svmdsl.problem import Array
-from svmdsl.problem.tolerances import RELATIVE
+from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 from svmdsl.results.band import Edges, edges_of
 from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.decisions import Formula, Hyperplane, sample
@@ -262,7 +262,8 @@ class Findings:
         decisions, truth = self._decisions, self.truth
         if decisions is None or truth is None or self._inverse_norm is None:
             return None
-        return float(np.min((truth * decisions)[truth != 0])) * self._inverse_norm
+        least = float(np.min((truth * decisions)[truth != 0]))
+        return least * self._inverse_norm if abs(least) > ROUNDING * abs(decisions).mean() else 0.0
 
     def _support(self) -> Array | None:
         rows = support([margin for each in self._shaping for margin in each.margins])

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmdsl.data.cells import number
 from svmdsl.errors import SvmError
-from svmdsl.wording import closest, joined
+from svmdsl.wording import closest, joined, quoted
 
 NEIGHBOURS = 5
 """The number of neighbours, which is scikit-learn's default."""
@@ -41,7 +41,7 @@ class Baseline:
         if unknown := [name for name in self.settings if name not in found.get_params()]:
             near = closest(unknown[0], found.get_params())
             message = f"--baseline: {type(found).__name__} has no parameter {unknown[0]}"
-            raise SvmError(message, help=near and f"did you mean {near}?")
+            raise SvmError(message, help=near and f"did you mean {quoted(near)}?")
         found.set_params(**self.settings)
         if short and not self.settings:
             return short
@@ -104,7 +104,9 @@ def _baseline(given: Any, seed: int, title: str | None = None) -> Baseline:
     if name not in classes:
         near, known = closest(name, [*BASELINES, *classes]), joined(BASELINES)
         fix = f"the baselines are {known}, and scikit-learn's classes, such as LogisticRegression"
-        raise SvmError(f"there is no baseline {name}", help=near and f"did you mean {near}?" or fix)
+        raise SvmError(
+            f"there is no baseline {name}", help=f"did you mean {quoted(near)}?" if near else fix
+        )
     try:
         estimator = classes[name]()
     except TypeError:

@@ -131,3 +131,9 @@ def test_a_comparison_holds_each_model():
     assert [each.objective for each in found] == pytest.approx([1, 1.5])
     assert "with nothing fixed" in found.table()
     assert found.to_frame()["fixed"].tolist() == ["w, b"] * 2
+
+
+def test_a_unit_normal_may_be_rounded():
+    data = {"X": [[0, 0], [2, 2]], "y": [-1, 1]}
+    result = svmdsl.load("max_margin").solve(data, fix={"w": [0.7071067812] * 2, "b": -1})
+    assert (result.status, result["M"]) == ("feasible", pytest.approx(1))
