@@ -66,7 +66,8 @@ class Equations:
         that can be removed is tiny beside the largest of the `sizes`, since later rounds only
         settle equations among small terms."""
         missed = np.abs(self.residual)
-        hopeless = rounds >= 2 and (deadline.passed or missed.max() > NEAR * sizes.max())
+        is_far = missed.max(initial=0) > NEAR * sizes.max(initial=0)
+        hopeless = rounds >= 2 and (deadline.passed or is_far)
         return bool(hopeless or np.all(missed <= self.tolerance))
 
     def margins(self) -> Moves:
@@ -75,7 +76,7 @@ class Equations:
         signs, size = self.signs[places], self.size[places]
         spare, shape = np.maximum(signs * self.value[places], 0), (len(places), len(self.signs))
         block = sparse.csr_array((-signs, (np.arange(len(places)), places)), shape=shape)
-        usual = np.where(size > 0, size, self.size.max() or 1.0)
+        usual = np.where(size > 0, size, self.size.max(initial=0) or 1.0)
         return Moves(block, spare, np.full(len(places), np.inf), spare, usual)
 
 

@@ -315,8 +315,9 @@ def predicted(task, decisions, y, near):
     return np.unique(y)[decisions.argmax(axis=1)], np.diff(np.sort(decisions))[:, -1] > near
 
 
-@pytest.mark.parametrize(("name", "reason"), [("gepsvm", "ratio|divi"), ("scad", "not convex")])
-def test_the_other_two_are_refused(name, reason, folder):
-    model, data, arrays, _ = case(folder, name)
-    with pytest.raises(svmdsl.SvmError, match=reason):
-        svmdsl.load(model).solve(data, arrays=arrays)
+@pytest.mark.parametrize("name", ["gepsvm", "scad"])
+def test_the_other_two_are_local(name, folder):
+    model, data, arrays, optimum = case(folder, name)
+    result = svmdsl.load(model).solve(data, arrays=arrays)
+    assert result.status == "local"
+    assert optimum is None or result.objective == approx(optimum, rel=1e-5)
