@@ -155,6 +155,7 @@ def test_the_time_limit_ends_the_steps(noisy):
     assert result.status == "unsolved" and "time limit" in result.reason
 
 
+@pytest.mark.slow
 def test_starts_are_seeded_and_counted():
     # The least of this function is near -1.3, and from 0 it falls towards 1.
     model = svmdsl.parse("var x\nminimize (x - 1)^2 / 5 + 2 * tanh(4 * (x + 0.9))")

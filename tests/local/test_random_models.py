@@ -4,6 +4,7 @@ import itertools
 
 import cvxpy as cp
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -58,6 +59,7 @@ def noisy(seed, n, d):
     return X, np.append(y[:-2], [-1, 1])
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     st.sampled_from([*LOSSES]),

@@ -94,7 +94,10 @@ def assert_consistent(result, table, path):
         assert list(found.predictions) == list(predicted) and found.scores == scores
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(e, marks=[pytest.mark.slow] * (e == "truncated_pinball")) for e in MODELS],
+)
 @settings(max_examples=2, phases=[Phase.explicit, Phase.generate])
 @given(
     seed=st.integers(0, 1),

@@ -30,6 +30,7 @@ def takers(model, data, params):
             continue
 
 
+@pytest.mark.slow
 @settings(max_examples=45)
 @given(st.sampled_from(sorted(MODELS)), st.integers(-6, 6), st.integers(0, 100))
 def test_decisions_agree_between_solvers_row_orders_and_starts(name, power, seed):
