@@ -220,10 +220,8 @@ class Model(Specification):
         `result.rows`. `fix` holds variables at the values given, as in `{"w": [1, "1/2"]}`, and
         `result.fixed` compares that with the optimum."""
         metrics = listed_metrics(metrics)
-        how = FitOptions(
-            time_limit, solver_options, verbose, metrics, multiclass, probability, seed, starts
-        )
-        how = replace(how, exact=exact, rows=rows, fix=fix)
+        usual = time_limit, solver_options, verbose, metrics, multiclass, probability, seed, starts
+        how = FitOptions(*usual, exact=exact, rows=rows, fix=fix)
         dataset, groups = self._grouped(data, groups, options)
         if test is not None and not isinstance(test, Dataset):
             test = copied(dataset.schema.transform(test))

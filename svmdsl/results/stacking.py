@@ -1,6 +1,6 @@
 """Several fits of one model as one decision, with a column for each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.compiler.direct import Expansion, Indirect, expanded_on
+from svmdsl.compiler.evaluator import Evaluator
 from svmdsl.compiler.known import Leaf
 from svmdsl.compiler.labels import Label
 from svmdsl.compiler.solved import decide
@@ -70,13 +71,21 @@ class Stacked:
                 return found
         first = self.formula.changed({name: each[0] for name, each in own.items()}).inputs
         evaluator, fit = first.evaluator(), Label(fits.stop - fits.start)
-        constraints = {f"dual({name})": name for name in first.duals}
-        for name, array in own.items():
-            known = evaluator.duals if name in constraints else evaluator.values
-            key = constraints.get(name, name)
-            axes = (known[key] if name in constraints else evaluator.named(name)).axes
-            known[key] = Value.of(Leaf(array, (fit, *axes)), axes)
+        supply_stacked(evaluator, first.duals, own, fit)
         return decide(evaluator, decision_of(first.program), points, whole=True, also=(fit,))
+
+
+def supply_stacked(
+    evaluator: Evaluator, duals: Iterable[str], own: Mapping[str, Array], fit: Label
+) -> None:
+    """Give the evaluator the arrays that differ between fits, with `fit` along their first axis.
+    `duals` names the constraints whose duals may be among them."""
+    constraints = {f"dual({name})": name for name in duals}
+    for name, array in own.items():
+        known = evaluator.duals if name in constraints else evaluator.values
+        key = constraints.get(name, name)
+        axes = (known[key] if name in constraints else evaluator.named(name)).axes
+        known[key] = Value.of(Leaf(array, (fit, *axes)), axes)
 
 
 def side_by_side(

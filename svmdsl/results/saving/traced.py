@@ -4,9 +4,8 @@ from svmdsl.compiler.known import Known, Leaf, positions
 from svmdsl.compiler.labels import Label, Labels
 from svmdsl.compiler.operations import apply, times
 from svmdsl.compiler.tracing import Entries, Tracer, summed
-from svmdsl.compiler.values import Value
 from svmdsl.results.decisions import DecisionFunction, Formula, Hyperplane, decision_of
-from svmdsl.results.stacking import Separate, Stacked
+from svmdsl.results.stacking import Separate, Stacked, supply_stacked
 from svmdsl.shifted import as_dense
 
 
@@ -27,10 +26,7 @@ def traced(function: DecisionFunction) -> list[tuple[Known, Labels]]:
     assert isinstance(formula, Formula)
     inputs, tracer = formula.inputs, Tracer(formula.inputs.program)
     inputs.supply(tracer, inputs.solved)
-    constraints = {f"dual({name})": name for name in inputs.duals}
-    for name, array in own_arrays.items():
-        store = tracer.duals if name in constraints else tracer.values
-        axes = (store[constraints[name]] if name in constraints else tracer.named(name)).axes
-        store[constraints.get(name, name)] = Value.of(Leaf(array, (*fits, *axes)), axes)
+    if fits:
+        supply_stacked(tracer, inputs.duals, own_arrays, fits[0])
     value = tracer.traced(decision_of(inputs.program))
     return [(value.known, (*fits, *value.axes))]
