@@ -19,11 +19,12 @@ from svmdsl.errors import SvmError, no_parameter
 from svmdsl.fitting import FitOptions, Fitter, Specification, plans
 from svmdsl.fitting.fitter import copied, next_inputs
 from svmdsl.language.checking.stages import depends_on_earlier
+from svmdsl.options import check_landmarks
 from svmdsl.problem import Problem
 from svmdsl.results import Result
 from svmdsl.results.named_metrics import listed_metrics
 from svmdsl.rewrites import strict
-from svmdsl.wording import count, suggest
+from svmdsl.wording import count, restricted_to, suggest
 
 if TYPE_CHECKING:
     from pyomo.core import ConcreteModel
@@ -123,8 +124,8 @@ class Model(Specification):
         if stage not in (*range(1, total + 1), *[None] * (total == 1)):
             fix = f"give stage=1 to {total}"
             raise SvmError(f"{self.name} has {count(total, 'problem')}", help=fix)
-        dataset = self.prepare(data, **options)
-        return compile_problem(self._inputs(dataset, params, (stage or 1) - 1))
+        model, dataset, params = self.weighted(self.prepare(data, **options), params or {})
+        return compile_problem(model._inputs(dataset, params, (stage or 1) - 1))
 
     def to_pyomo(
         self,
@@ -147,6 +148,9 @@ class Model(Specification):
         data: Any = None,
         params: Mapping[str, float] | None = None,
         solver: str = "auto",
+        *,
+        landmarks: int | None = None,
+        seed: int = 0,
         **options: Any,
     ) -> plans.Explanation:
         """Describe how a solve would start. Without the data that the model needs, describe only
@@ -156,10 +160,14 @@ class Model(Specification):
             if outline.needs:
                 if solver.lower() != "auto":
                     backends.find(solver)
+                if landmarks is not None:
+                    check_landmarks(landmarks)
+                    _ = self.restricted
                 if unknown := [name for name in params or () if name not in self.parameters]:
                     raise no_parameter(self.name, unknown[0], self.parameters)
                 return outline
-        return plans.explained(self, self.prepare(data, **options), params or {}, solver)
+        posed = self._posed(self.prepare(data, **options), params, landmarks, seed)
+        return plans.explained(*posed, solver)
 
     def export(
         self,
@@ -167,6 +175,9 @@ class Model(Specification):
         data: Any = None,
         params: Mapping[str, float] | None = None,
         solver: str = "auto",
+        *,
+        landmarks: int | None = None,
+        seed: int = 0,
         **options: Any,
     ) -> plans.Export:
         """Write a .lp, .mps or .nl file of the model as rewritten, but not centred or scaled.
@@ -175,11 +186,14 @@ class Model(Specification):
 
         export.check_format(path)
         dataset = self.prepare(data, **options)
+        model, posed, params = self._posed(dataset, params, landmarks, seed)
         parts, total = [], len(self.program.stages)
         for stage in range(total):
-            inputs = self._inputs(dataset, params, stage, solver)
+            inputs = model._inputs(posed, params, stage, solver)
             chain = solving.plan(compile_problem(inputs), solver).first.lifted
             title = f"problem {stage + 1} of {self.title}" if total > 1 else self.title
+            if posed.landmarks:
+                title += f" on {posed.landmark_count} landmarks, in whitened variables"
             notes = plans.export_notes(title, inputs.params, chain)
             if inputs.solved:
                 notes += ("What the problems before it found is written in as numbers.",)
@@ -203,6 +217,7 @@ class Model(Specification):
         probability: bool = False,
         seed: int = 0,
         starts: int = 1,
+        landmarks: int | None = None,
         groups: Any = None,
         exact: bool = False,
         rows: bool = False,
@@ -216,12 +231,15 @@ class Model(Specification):
         value for each row. A model that is not convex is solved from so many `starts`, of which all
         but the first are drawn by `seed`. The time limit is for all of that together.
 
+        With `landmarks`, a kernel model is solved in the span of so many training rows, which
+        `seed` draws. The optimum is then that of the restricted model.
+
         With `exact`, `result.exact` has the optimum in fractions. With `rows`, reports show
         `result.rows`. `fix` holds variables at the values given, as in `{"w": [1, "1/2"]}`, and
         `result.fixed` compares that with the optimum."""
         metrics = listed_metrics(metrics)
         usual = time_limit, solver_options, verbose, metrics, multiclass, probability, seed, starts
-        how = FitOptions(*usual, exact=exact, rows=rows, fix=fix)
+        how = FitOptions(*usual, exact=exact, rows=rows, fix=fix, landmarks=landmarks)
         dataset, groups = self._grouped(data, groups, options)
         if test is not None and not isinstance(test, Dataset):
             test = copied(dataset.schema.transform(test))
@@ -241,18 +259,28 @@ class Model(Specification):
         dataset = copied(datasets.prepare(loaded, self.request, chosen))
         return dataset, found.of(dataset)
 
+    def _posed(
+        self, dataset: Dataset, params: Mapping[str, float] | None, landmarks: int | None, seed: int
+    ) -> tuple[Model, Dataset, Mapping[str, float]]:
+        """Return the model, data and parameters that a solve would use, with any weights and
+        landmarks. A note on the data tells of those."""
+        model, dataset, params = self.weighted(dataset, params or {})
+        model, dataset = model.on_landmarks(dataset, params, landmarks, seed)
+        if drawn := dataset.landmark_count:
+            dataset = replace(dataset, notes=(*dataset.notes, restricted_to(drawn)))
+        return model, dataset, params
+
     def _inputs(
-        self, dataset: Dataset, params: Mapping[str, float] | None, stage: int, solver: str = "auto"
+        self, dataset: Dataset, params: Mapping[str, float], stage: int, solver: str = "auto"
     ) -> Inputs:
         """Bind the problem at `stage`, from 0. Any earlier problems that it needs are solved."""
         if dataset.schema.is_split:
             names = dataset.schema.classes
             message = f"{dataset.name} has {len(names)} classes, which make a problem for each pair"
             raise SvmError(message, help=choosing_two(names))
-        model, dataset, params = self.weighted(dataset, params or {})
         if not depends_on_earlier(self.program, stage):
-            return replace(model.bind(dataset, params), stage=stage)
-        last = Fitter(model, params, solver).solve_stages(dataset, stage)[-1]
+            return replace(self.bind(dataset, params), stage=stage)
+        last = Fitter(self, params, solver).solve_stages(dataset, stage)[-1]
         if not last.solved:
             raise SvmError(
                 f"problem {stage + 1} depends on the solution of problem {last.inputs.stage + 1}, "

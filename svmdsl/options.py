@@ -18,6 +18,8 @@ SCALES = {"minmax": "scaled by range", "standard": "standardized"}
 """For each way of scaling, the words that describe the scaled features."""
 
 
+MOST_LANDMARKS = 20_000
+
 CHARTS = ("weights", "roc", "ranks")
 
 
@@ -46,6 +48,15 @@ def check_seed(seed: Any) -> None:
     """Refuse a seed that NumPy's and scikit-learn's generators do not take."""
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
         raise SvmError(f"--seed is a whole number from 0 to {2**32 - 1}, and it is {seed!r}")
+
+
+def check_landmarks(most: Any) -> None:
+    """Refuse a number of landmarks that is no count, or whose kernel is too large to factorise."""
+    if isinstance(most, bool) or not (
+        isinstance(most, Integral) and 1 <= int(most) <= MOST_LANDMARKS
+    ):
+        wanted = f"a whole number from 1 to {MOST_LANDMARKS:,}"
+        raise SvmError(f"--landmarks is {wanted}, and it is {most!r}")
 
 
 @dataclass(frozen=True)
@@ -140,6 +151,12 @@ PROBLEM = {
     ),
     "solver": Flag("--solver", "NAME", "See `svmdsl solvers`. The default is auto."),
 }
+LANDMARKS = {
+    "landmarks": Flag(
+        "--landmarks", "M", "Solve a kernel model in the span of M random rows.", int
+    ),
+    "seed": Flag("--seed", "N", "The seed for folds, landmarks and starts. The default is 0.", int),
+}
 SOLVING = {
     "time_limit": Flag("--time-limit", "SECONDS", "Give up a solve after this long.", float),
     "solver_options": Flag(
@@ -157,7 +174,7 @@ SOLVING = {
     ),
     "probability": Flag("--probability", None, "Learn probabilities too, by five more fits."),
     "groups": Flag("--groups", "COLUMN", "Keep rows that share this column's value in one fold."),
-    "seed": Flag("--seed", "N", "The seed for folds and random starts. The default is 0.", int),
+    **LANDMARKS,
     "starts": Flag("--starts", "N", "Solve a model that is not convex from N starts.", int),
     "exact": Flag("--exact", None, "Prove a small LP's or QP's optimum in fractions."),
     "rows": Flag("--rows", None, "Show each row's decision, loss, multiplier and case."),

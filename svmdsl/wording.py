@@ -88,6 +88,11 @@ def _folded(word: str) -> str:
     return unicodedata.normalize("NFKC", word[:_LONGEST_WORD]).casefold()
 
 
+def restricted_to(landmarks: int) -> str:
+    """Say what the optimum of a fit with landmarks is."""
+    return f"the optimum is that of the model restricted to {count(landmarks, 'landmark')}"
+
+
 def titled(model: str, kernel: str | None) -> str:
     """Write a model's name, followed by the name of any kernel that it was given."""
     return f"{model} ({kernel})" if kernel else model

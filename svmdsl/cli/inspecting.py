@@ -10,14 +10,14 @@ from svmdsl.cli.waiting import progress_shown
 from svmdsl.errors import SvmError
 from svmdsl.files import write_text
 from svmdsl.flags import Argument, Flag
-from svmdsl.options import DATA, KERNEL, PROBLEM
+from svmdsl.options import DATA, KERNEL, LANDMARKS, PROBLEM
 
 _LATEX = Flag("--latex", None, "Print the model as LaTeX instead.")
 _EXPORTABLE = Argument("MODEL", "A .svm file, a shipped model, or a fit that solve --save wrote.")
 _EXPORTED = output_flag("The file to write: .lp, .mps or .nl; for a fit, .onnx or .model (LIBSVM).")
 
 
-@command(model=MODEL, kernel=KERNEL, **PROBLEM, **DATA, json=JSON, latex=_LATEX)
+@command(model=MODEL, kernel=KERNEL, **PROBLEM, **LANDMARKS, **DATA, json=JSON, latex=_LATEX)
 def explain(
     model: str, kernel: str | None = None, json: bool = False, latex: bool = False, **given: Any
 ) -> None:
@@ -41,7 +41,7 @@ def explain(
         console.show(plans.explanation(found, console.width()))
 
 
-@command(model=_EXPORTABLE, kernel=KERNEL, output=_EXPORTED, **PROBLEM, **DATA)
+@command(model=_EXPORTABLE, kernel=KERNEL, output=_EXPORTED, **PROBLEM, **LANDMARKS, **DATA)
 def export(model: str, kernel: str | None = None, output: str | None = None, **given: Any) -> None:
     """Write a model and its data for another solver, or a saved fit for ONNX or LIBSVM."""
     from zipfile import is_zipfile

@@ -15,6 +15,7 @@ from svmdsl.compiler.known import ONE, Leaf, evaluate, located, windows
 from svmdsl.compiler.labels import Labels, shape_of
 from svmdsl.compiler.numerals import as_number
 from svmdsl.compiler.values import Value
+from svmdsl.compiler.whitening import Whitened, kernel_values, whitening_of
 from svmdsl.errors import SvmError, no_parameter
 from svmdsl.language import tree
 from svmdsl.problem import Array
@@ -124,6 +125,10 @@ def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> 
     if isinstance(data, tree.Points):
         blocks = [_rows(block, evaluator) for block in data.blocks]
         return stack_rows(blocks) if len(blocks) > 1 else blocks[0]
+    if isinstance(data, tree.Whitening) and data.name not in arrays:
+        return whitening_of(kernel_values(evaluator.known(data.kernel)), data.span)
+    if isinstance(data, tree.Whitened):
+        return Whitened.of(evaluator.known(data.kernel), evaluator.arrays[data.by])
     if isinstance(data, tree.Identity):
         return sparse.csr_array(sparse.identity(evaluator.length(data.axes[0])))
     given = arrays[data.name] if data.name in arrays else default_of(data, evaluator)

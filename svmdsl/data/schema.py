@@ -54,6 +54,15 @@ class Dataset:
     weights: np.ndarray | None = field(default=None, repr=False)
     """The weight that the user gave each row, if any."""
     class_weight: ClassWeight = field(default=None, repr=False)
+    landmarks: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The landmarks of each kernel by their array's name, once a fit has drawn them. They stay the
+    same whichever rows are kept."""
+
+    @property
+    def landmark_count(self) -> int | None:
+        """How many landmarks a kernel has, which is also the number of features that it gives a
+        row."""
+        return max((each.shape[0] for each in self.landmarks.values()), default=None)
 
     @property
     def row_axis(self) -> str | None:

@@ -25,7 +25,7 @@ from svmdsl.fitting.probabilities import check_probabilities, with_probabilities
 from svmdsl.fitting.rows import rows_of
 from svmdsl.fitting.specification import Specification
 from svmdsl.fitting.stage import NO_TIME, Stage
-from svmdsl.options import check_seed
+from svmdsl.options import check_landmarks, check_seed
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.threads import threads_for
@@ -76,11 +76,14 @@ class FitOptions:
     exact: bool = False
     rows: bool = False
     fix: Mapping[str, Any] | None = None
+    landmarks: int | None = None
 
     def __post_init__(self) -> None:
         if self.time_limit is not None and not self.time_limit > 0:
             raise SvmError(f"the time limit must be above 0 seconds, and it is {self.time_limit}")
         check_seed(self.seed)
+        if self.landmarks is not None:
+            check_landmarks(self.landmarks)
         if not isinstance(self.fix, Mapping | None):
             raise SvmError("fix maps variables to values", help='write fix={"w": [1, 1], "b": -2}')
         if not (isinstance(self.starts, Integral) and 1 <= self.starts <= MOST_STARTS):
@@ -120,10 +123,12 @@ class Fitter:
         """Fit the model. The result's parts are worked out when they are read. `groups` has a
         number for each row, and the folds for probabilities keep each group's rows together."""
         model, options, metrics = self.model, self.options, self.options.metrics
-        given, (self.model, data, self.params) = data, model.weighted(data, self.params)
+        given, (weighted, data, self.params) = data, model.weighted(data, self.params)
+        draw = partial(weighted.on_landmarks, most=options.landmarks, seed=options.seed)
+        self.model, data = draw(data, self.params)
+        about = {"landmarks": data.landmark_count, "model_warnings": model.warnings_on(data)}
         if options.fix:
-            result = self._fit_held(data, test, options.fix)
-            return result.with_parts(model_warnings=model.warnings_on(data))
+            return self._fit_held(data, test, options.fix).with_parts(**about)
         if data.schema.is_split and options.multiclass == "ovo":
             model.check_for_pairs(data, self.params)
             self.options = replace(options, fits=options.fits * comb(len(data.schema.classes), 2))
@@ -135,10 +140,15 @@ class Fitter:
             folds = probability_folds(data, options.seed, groups, weights)
         if probability or data.schema.is_split:
             self.params, self.many = model.with_shared_defaults(data, self.params), True
+
+        def fit_fold(rows: Dataset, number: int) -> Result:
+            """Fit a fold of the probabilities. Its solutions are soon dropped, so are not held."""
+            return replace(self, held=0)._fit(draw(rows, self.params)[1], None, (), (number,))
+
         result = self._fit(data, test, metrics, ())
         if probability:
-            result = with_probabilities(result, self._fit_fold, folds, weights)
-        return result.with_parts(model_warnings=model.warnings_on(data))
+            result = with_probabilities(result, fit_fold, folds, weights)
+        return result.with_parts(**about)
 
     def to_keep(self, result: Result) -> Result:
         """Work the result out now if its solutions are too large to keep until it is read, or if
@@ -242,10 +252,6 @@ class Fitter:
         if key and solution.status != "unsolved":
             last[key] = Outcome(**{e.name: getattr(solution, e.name) for e in fields(Outcome)})
         return solution
-
-    def _fit_fold(self, data: Dataset, number: int) -> Result:
-        """Fit a fold of the probabilities. Its solutions are soon dropped, so are not `held`."""
-        return replace(self, held=0)._fit(data, None, (), (number,))
 
     def _solve(self, inputs: Inputs, data: Dataset, place: Place) -> Solution:
         """Solve one problem in the time that is left, from the start at `place` if there is one."""

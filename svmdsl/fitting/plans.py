@@ -168,7 +168,6 @@ def explained(
     model: Specification, data: Dataset, params: Mapping[str, float], solver: str
 ) -> Explanation:
     """Explain how each problem would be solved, unless it needs an earlier solve."""
-    model, data, params = model.weighted(data, params)
     own, fits = data, 1
     if many := data.schema.is_split:
         params, own = model.with_shared_defaults(data, params), part(data, 1, 2)

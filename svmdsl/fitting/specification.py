@@ -20,6 +20,7 @@ from svmdsl.fitting.weights import weight_names
 from svmdsl.language import Program, tree
 from svmdsl.language.uses import uses
 from svmdsl.language.weighting import with_weights
+from svmdsl.options import check_landmarks, check_seed
 from svmdsl.problem import Array
 from svmdsl.results.named_metrics import check_metric
 from svmdsl.results.request import request_of, scored_as, task_on
@@ -38,6 +39,8 @@ class Specification:
     """The name of the kernel that the model was given, if it was given one."""
     weight: str | None = None
     """The name of the data that holds the rows' weights, if the model was given those."""
+    is_restricted: bool = False
+    """Whether a kernel's unknown vectors are kept in the span of the data's landmarks."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the fields alone, so that a solve does not change a model's pickle."""
@@ -83,7 +86,30 @@ class Specification:
     @cached_property
     def plain(self) -> Program:
         """The program that is solved, in which a kernel's vectors have become coefficients."""
-        return kernels.representer_form(self.program)
+        write = kernels.landmark_form if self.is_restricted else kernels.representer_form
+        return write(self.program)
+
+    @cached_property
+    def restricted(self) -> Self:
+        """The model restricted to landmarks. One that cannot have them is refused."""
+        model = replace(self, is_restricted=True)
+        _ = model.plain
+        return model
+
+    def on_landmarks(
+        self, dataset: Dataset, params: Mapping[str, float], most: int | None, seed: int
+    ) -> tuple[Self, Dataset]:
+        """Return the restricted model, and the data with so many landmarks drawn from the rows that
+        each kernel maps. With None for `most`, both are returned as they are."""
+        if most is None:
+            return self, dataset
+        check_landmarks(most)
+        check_seed(seed)
+        model, arrays, drawn = self.restricted, self.bind(dataset, params).arrays, {}
+        for name in (each.name for each in self.plain.all(tree.Points)):
+            order = np.random.RandomState(seed).permutation(arrays[name].shape[0])
+            drawn[name] = arrays[name][np.sort(order[:most])]
+        return model, replace(dataset, landmarks=drawn)
 
     @cached_property
     def _weight_names(self) -> set[str]:
@@ -149,9 +175,9 @@ class Specification:
         dataset = part(dataset, REST, 1) if dataset.schema.is_split else dataset
         schema = dataset.schema
         classes = len(schema.coding.values) if schema.coding else 0
-        arrays = schema.shaped(dataset.arrays)
+        arrays = {**schema.shaped(dataset.arrays), **dataset.landmarks}
         if self.weight and dataset.weights is not None:
-            arrays = {**arrays, self.weight: dataset.weights * arrays.get(self.weight, 1)}
+            arrays[self.weight] = dataset.weights * arrays.get(self.weight, 1)
         return bind(self.plain, arrays, params or {}, classes, schema.lengths)
 
     def check_metric(self, name: str, dataset: Dataset, test: Dataset | None = None) -> None:

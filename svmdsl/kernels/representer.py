@@ -38,11 +38,14 @@ def squared_norm(name: str) -> str:
 
 def representer_form(program: t.Program) -> t.Program:
     """Write a model in coefficients. A model with no kernel is returned as it is."""
-    return _Writer(program).program() if program.all(t.Kernel) else program
+    return Writer(program).program() if program.all(t.Kernel) else program
 
 
-class _Writer:
+class Writer:
     """One pass over a model with kernels. A feature space goes by its axis, the name of its map."""
+
+    joins_sums = True
+    """Whether a sum of mapped points meets an unknown as one vector, and not term by term."""
 
     def __init__(self, written: t.Program) -> None:
         self.written, self.symbols = written, dict(written.symbols)
@@ -68,7 +71,8 @@ class _Writer:
             parts = [u for axis in axes if (u := normal(written.decision, axis))]
             if parts and not any(map(free_locals, parts)):
                 self._let(NORMAL, reduce(plus, (self._inner(u, u, u.span) for u in parts)))
-        statements += [self._points(axis) for axis in axes if f"points of {axis}" in self.symbols]
+        for axis in (each for each in axes if f"points of {each}" in self.symbols):
+            statements += self._points(axis)
         statements += self.added.values()
         return replace(written, statements=tuple(statements), symbols=self.symbols, written=written)
 
@@ -108,12 +112,15 @@ class _Writer:
     def _declare_vectors(self, name: str, axis: str, weights: t.Expr | None) -> None:
         """Make a name hold weights, with the kernel's axis last, and add the let of its norms."""
         old = self.symbols[name]
-        self.symbols[name] = replace(old, axes=(*other_axes(old), axis), body=weights)
+        self._declare(replace(old, axes=(*other_axes(old), axis), body=weights))
         loops, at = loops_over(other_axes(old))
         vector = indexed(self._name(name), at)
         # Before the solve, the max is one helper variable that many rows can share.
         square = array(self._quadratic(vector, vector, axis, old.span), loops)
         self._let(squared_norm(name), _at_least_zero(square))
+
+    def _declare(self, symbol: t.Symbol) -> None:
+        self.symbols[symbol.name] = symbol
 
     def _let(self, name: str, value: t.Expr) -> t.Expr:
         """Add a let to the program, and return its name as an expression."""
@@ -122,7 +129,7 @@ class _Writer:
         self.symbols[name] = t.Symbol(name, "let", *about)
         return self._name(name)
 
-    def _name(self, name: str) -> t.Expr:
+    def _name(self, name: str) -> t.Name:
         symbol = self.symbols[name]
         return t.Name(name, symbol=symbol, axes=symbol.axes, span=symbol.span)
 
@@ -169,7 +176,8 @@ class _Writer:
         joining = self.solving and not (is_known(u) and is_known(v))
 
         def is_leaf(vector: t.Expr) -> bool:
-            return isinstance(vector, t.Mapped) or not has_points(vector, not joining)
+            in_sums = not (joining and self.joins_sums)
+            return isinstance(vector, t.Mapped) or not has_points(vector, in_sums)
 
         def product(a: t.Expr, b: t.Expr) -> t.Expr:
             if not is_leaf(a):
@@ -200,13 +208,19 @@ class _Writer:
         u, v = (v, u) if isinstance(u, t.Mapped) else (u, v)
         weights = self._weights(u)
         if not isinstance(v, t.Mapped):
-            form = self._quadratic(weights, weights if u is v else self._weights(v), axis, span)
-            return form if joining else self._without_matrix(form)
+            other = weights if u is v else self._weights(v)
+            if joining:
+                return self._quadratic(weights, other, axis, span)
+            return self._without_matrix(Writer._quadratic(self, weights, other, axis, span))
         if joining:
-            return _at(weights, indexed(self._matrix(axis), (self._place(v),)), span)
+            return self._with_point(weights, v, span)
         loops, j = loops_over([axis])
         value = self._kernel(axis, indexed(self._rows(axis), j), self.plain(v.argument), span)
         return total(t.Binary("*", entry(weights, j), value, span=span), loops)
+
+    def _with_point(self, weights: t.Expr, point: t.Mapped, span: Span) -> t.Expr:
+        """Write the dot product of a vector of weights with a point, which joins the space."""
+        return dotted(weights, indexed(self._matrix(point.function), (self._place(point),)), span)
 
     def _without_matrix(self, form: t.Expr) -> t.Expr:
         """Keep the matrix K out of a quadratic form, since a decision must not hold it. A form with
@@ -218,7 +232,7 @@ class _Writer:
 
     def _quadratic(self, left: t.Expr, right: t.Expr, axis: str, span: Span) -> t.Expr:
         """Write `left @ K @ right`, for two vectors of weights."""
-        return _at(_at(left, self._matrix(axis), span), right, span)
+        return dotted(dotted(left, self._matrix(axis), span), right, span)
 
     def _kernel(self, axis: str, p: t.Expr, q: t.Expr, span: Span) -> t.Expr:
         """Write `k(p, q)`, for two points."""
@@ -240,7 +254,7 @@ class _Writer:
         """Write the dot product of each vector of an array with each point of its space."""
         loops, at = loops_over(other_axes(vectors))
         weights = self._weights(vector_at(vectors, at))
-        return array(_at(weights, self._matrix(axis), vectors.span), loops)
+        return array(dotted(weights, self._matrix(axis), vectors.span), loops)
 
     def _weights(self, vector: t.Expr) -> t.Expr:
         """Write a vector's weight on each point of its space."""
@@ -260,7 +274,7 @@ class _Writer:
 
     # The arrays of a space, each declared when it is first used
 
-    def _rows(self, axis: str) -> t.Expr:
+    def _rows(self, axis: str) -> t.Name:
         """Name Z, the matrix of the space's points."""
         name, kernel = f"points of {axis}", self.written.symbols[axis]
         axes = (axis, axis) if axis in self.grams else (axis, *kernel.parameters[0].axes)
@@ -284,7 +298,7 @@ class _Writer:
         self.added[name] = t.Identity(name, (axis, axis), None, None, span=span)
         return self._name(name)
 
-    def _points(self, axis: str) -> t.Statement:
+    def _points(self, axis: str) -> list[t.Statement]:
         """Write the statement that gives Z its rows."""
         rows, blocks = self.symbols[f"points of {axis}"], tuple(self.blocks[axis])
         if not blocks:
@@ -292,7 +306,7 @@ class _Writer:
             raise SvmError(message, rows.span, help=f"map the rows, as in w @ {axis}(X[i])")
         if axis in self.grams and [getattr(e, "name", "") for e in blocks] != [self.grams[axis]]:
             raise _not_precomputed(blocks[-1].span)
-        return t.Points(rows.name, rows.axes, None, None, blocks, span=rows.span)
+        return [t.Points(rows.name, rows.axes, None, None, blocks, span=rows.span)]
 
 
 def _gram_of(kernel: t.Kernel) -> str | None:
@@ -319,7 +333,8 @@ def _is_written_out(symbol: t.Symbol) -> bool:
     return bool(space_of(*nodes)) or any(map(_is_written_out, calls))
 
 
-def _at(left: t.Expr, right: t.Expr, span: Span) -> t.Expr:
+def dotted(left: t.Expr, right: t.Expr, span: Span) -> t.Expr:
+    """Write `left @ right`."""
     return t.Binary("@", left, right, span=span, axes=left.axes[:-1] + right.axes[1:])
 
 

@@ -342,6 +342,19 @@ class Points(Data):
     blocks: tuple[Expr, ...]
 
 
+class Whitening(Data):
+    """Data that whitens the `kernel` of some landmarks. Only `kernels.landmarks` makes it."""
+
+    kernel: Expr
+
+
+class Whitened(Data):
+    """Data that is a `kernel` between rows and landmarks, whitened `by` the data of that name."""
+
+    kernel: Expr
+    by: str
+
+
 class Identity(Data):
     """Data that is a sparse identity matrix. Only `kernels.representer` makes it."""
 

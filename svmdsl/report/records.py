@@ -48,7 +48,7 @@ def _of_row(row: Run, study: Study, alone: bool) -> Record:
     file = None if result.data.name == IN_MEMORY else PurePath(result.data.name).stem
     return {
         "dataset": row.dataset or file,
-        **parts_of(result, "model", "kernel", "solver", "params"),
+        **parts_of(result, "model", "kernel", "landmarks", "solver", "params"),
         "data": _of_data(result.data, result.notes + (study.notes if row.cv else ())),
         "status": None if row.baseline else result.status,
         **parts_of(result, "objective", "warnings", "bound", "bound_source", "violation"),

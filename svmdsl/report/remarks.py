@@ -10,7 +10,7 @@ from svmdsl.report.scores import scheme
 from svmdsl.report.text import assignments
 from svmdsl.study import Run, Study
 from svmdsl.study.grouping import grouped, tagged
-from svmdsl.wording import count, joined, listing
+from svmdsl.wording import count, joined, listing, restricted_to
 
 T = TypeVar("T")
 MOST_NAMES, LONGEST_SPLITTER = 8, 120
@@ -22,6 +22,7 @@ def preamble(study: Study) -> Iterator[str]:
         yield from lines(Study(tuple(runs)), lambda run: [run.result.data.describe()])
     yield from lines(study, lambda run: run.result.notes, "note: ")
     yield from lines(study, lambda r: [scheme(r.result)] * bool(r.result.pairs), "classes: ")
+    yield from lines(study, _landmarks, "landmarks: ")
     yield from (f"solver: {name}" for name in study.solvers_used if len(study.solvers_used) == 1)
     yield from lines(study, _fixed_parameters, "parameters: ")
     yield from method(study)
@@ -52,6 +53,10 @@ def some(names: list[str]) -> str:
 
 def lines(study: Study, tell: Callable[[Run], Iterable[str]], lead: str = "") -> Iterator[str]:
     return (lead + remark + whose for remark, whose in said_once(study, tell))
+
+
+def _landmarks(run: Run) -> list[str]:
+    return [restricted_to(run.result.landmarks)] if run.result.landmarks else []
 
 
 def _fixed_parameters(run: Run) -> list[str]:

@@ -19,7 +19,7 @@ from svmdsl.report.scores import CLASSES, by_pairs, scheme
 from svmdsl.report.text import LOCAL, number, percent
 from svmdsl.results import Fit, Overlap, Result
 from svmdsl.shifted import column_ends
-from svmdsl.wording import count, listing
+from svmdsl.wording import count, listing, restricted_to
 
 BRIEF = 10
 """The most entries shown of an array, where the model has a fit to show as well."""
@@ -68,7 +68,8 @@ def _values(result: Result, left_out: set[str]) -> Iterator[Part]:
     for name, weights in mapped.items():
         on_rows = rows is not None and len(rows) == weights.shape[-1]
         of_weights[name] = (*of_norms[name], result.data.row_axis if on_rows else "")
-    yield from part("weights on the mapped rows", mapped, of_weights)
+    points = "landmarks" if result.landmarks else "mapped rows"
+    yield from part(f"weights on the {points}", mapped, of_weights)
     variables = {k: v for k, v in result.variables.items() if k not in {*left_out, *mapped}}
     title = "other variables" if len(variables) < len(result.variables) else "variables"
     yield from part("feasible point" if result.ray else title, variables, program.shapes)
@@ -93,6 +94,8 @@ def _given(result: Result) -> Entries:
     yield "model", result.model
     if result.kernel:
         yield "kernel", result.kernel
+    if result.landmarks:
+        yield "landmarks", restricted_to(result.landmarks)
     if result.params:
         yield "parameters", text.assignments(result.params)
     if result.data.arrays:

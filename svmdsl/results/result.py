@@ -55,6 +55,8 @@ class Result(Outcome):
     params: Mapping[str, float]
     kernel: str | None = None
     """The name of the kernel that the model was given, if it was given one."""
+    landmarks: int | None = None
+    """With `landmarks`: how many there are. The optimum is that of the model restricted to them."""
     test: Dataset | None = None
     model_warnings: tuple[str, ...] = ()
     """What is valid in the model, but surely not meant."""

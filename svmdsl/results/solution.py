@@ -202,5 +202,6 @@ def total_seconds(outcomes: Sequence[Outcome]) -> dict[str, float]:
 
 
 def entries(data: Dataset) -> int:
-    """Count the numbers in the data's arrays."""
-    return sum(array.size for array in data.arrays.values())
+    """Count the numbers in the data's arrays, and in the features that any landmarks give it."""
+    rows = max((array.shape[0] for array in data.arrays.values() if array.ndim), default=0)
+    return sum(array.size for array in data.arrays.values()) + rows * (data.landmark_count or 0)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmdsl.compiler.whitening import Whitened
 from svmdsl.problem import Array
 from svmdsl.problem.operators import chunks
 from svmdsl.problem.threads import for_each
@@ -39,6 +40,8 @@ class Features:
     @staticmethod
     def of(matrix: Any) -> Features:
         """The class that suits the way in which this matrix is stored."""
+        if isinstance(matrix, Whitened):
+            return WhitenedFeatures(matrix)
         if isinstance(matrix, Shifted):
             return ShiftedFeatures(matrix)
         return SparseFeatures(matrix.tocsr()) if sparse.issparse(matrix) else Features(matrix)
@@ -75,6 +78,10 @@ class Features:
 
     def dense(self) -> Array:
         return self.matrix
+
+    def formed(self) -> Features:
+        """The features as a method takes them, with a matrix whose entries it can read."""
+        return self
 
     def squares(self, weights: Array) -> Array:
         """The sums of each column's squared entries, with a sum for each column of weights."""
@@ -193,6 +200,23 @@ class SparseFeatures(Features):
     def _squared(self) -> sparse.csr_array:
         matrix = self.matrix
         return sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+
+
+class WhitenedFeatures(Features):
+    """A kernel between rows and landmarks, times their whitening. Products with vectors, and taking
+    rows, do not form that product."""
+
+    def take(self, rows: Array | slice) -> Features:
+        return Features.of(self.matrix[rows])
+
+    def dense(self) -> Array:
+        return self.matrix.formed
+
+    def formed(self) -> Features:
+        return Features(self.dense())
+
+    def squares(self, weights: Array) -> Array:
+        return self.formed().squares(weights)
 
 
 class ShiftedFeatures(Features):

@@ -17,7 +17,7 @@ from svmdsl.problem.threads import pooled_threads
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk import ties
 from svmdsl.risk.centring import Centring
-from svmdsl.risk.features import WORTH_BLOCKS
+from svmdsl.risk.features import WORTH_BLOCKS, WhitenedFeatures
 from svmdsl.risk.gap import Certificate, score_size
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.methods import descent, price, proximal, rows, smo, smooth_kernel
@@ -81,6 +81,19 @@ class Method:
 
 def _is_large(risk: Risk) -> bool:
     return sum(cost.design.stored for cost in risk.costs) > LARGE
+
+
+def _formed(risk: Risk) -> Risk:
+    """Return the risk with its features as the methods take them."""
+
+    def formed(cost: Cost) -> Cost:
+        products = tuple(replace(e, features=e.features.formed()) for e in cost.design.products)
+        return replace(cost, design=replace(cost.design, products=products))
+
+    kinds = {type(each.features) for cost in risk.costs for each in cost.design.products}
+    return (
+        replace(risk, costs=tuple(map(formed, risk.costs))) if WhitenedFeatures in kinds else risk
+    )
 
 
 def _can_be_held(risk: Risk) -> bool:
@@ -156,7 +169,7 @@ class RiskSolver:
     takes and returns points in the instance's own variables."""
 
     def __init__(self, instance: Instance) -> None:
-        self.instance, self.risks = instance, [instance.risk, *instance.limits]
+        self.instance, self.risks = instance, list(map(_formed, [instance.risk, *instance.limits]))
         self.centring = Centring.of(self.risks)
         self.risks = list(map(self.centring.risk, self.risks)) if self.centring else self.risks
 

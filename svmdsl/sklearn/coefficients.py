@@ -36,6 +36,10 @@ def dual_coef(model: Specification, result: Result) -> Array:
     Of each pair of classes i < j, the rows of i have theirs in row j - 1 and are positive, and the
     rows of j have theirs in row i. A single fit, or each class against the rest, has one row.
     """
+    if result.landmarks:
+        raise AttributeError(
+            "a fit with landmarks is a sum over those: read its weights in result_"
+        )
     assert result.fit and result.fit.support is not None
     support, vote, parts = result.fit.support, result.fitted().vote, result.pairs or (result,)
     by_pairs = vote is not None and vote.by_pairs

@@ -122,6 +122,7 @@ class _Estimator(WithMetadata):
         if by_class is not None:
             dataset = replace(dataset, class_weight=tuple(by_class))
         params = with_gamma(self._set_values(model), model, X)
+        how |= {"landmarks": self.landmarks, "seed": _seed(self.random_state)}
         options = FitOptions(self.time_limit, self.solver_options, fits=np.inf, **how)
         fitter = Fitter(model, params, self.solver, options, many=True)
         together = None if groups is None else Groups.given(groups).of(dataset)
@@ -284,6 +285,9 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     solver_options : dict, default=None
         The named solver's own options.
 
+    landmarks : int, default=None
+        Solve a model with a kernel in the span of so many training rows, as after `Nystroem`.
+
     multiclass : {"ovo", "ovr"}, default="ovo"
         How a two-class model takes more: by each pair, or by each against the rest.
 
@@ -300,7 +304,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         Whether `decision_function` has a column for each class, or for each pair of classes.
 
     random_state : int or RandomState, default=None
-        The seed of the folds that probabilities are learnt on. None is the seed 0.
+        The seed of the landmarks, and of the folds for probabilities. None is the seed 0.
 
     **values : float
         The model's parameters as keywords, such as C=10. They override `params`.
@@ -316,6 +320,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         solver: str = "auto",
         time_limit: float | None = None,
         solver_options: Mapping[str, str | float | bool] | None = None,
+        landmarks: int | None = None,
         multiclass: str = "ovo",
         probability: bool = False,
         break_ties: bool = True,
@@ -328,7 +333,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         self.solver, self.time_limit, self.solver_options = solver, time_limit, solver_options
         self.multiclass, self.probability, self.break_ties = multiclass, probability, break_ties
         self.class_weight, self.decision_function_shape = class_weight, decision_function_shape
-        self.random_state, self._values = random_state, values
+        self.landmarks, self.random_state, self._values = landmarks, random_state, values
 
     @showing_sample_weight
     @estimator_errors()
@@ -339,7 +344,6 @@ class SvmClassifier(ClassifierMixin, _Estimator):
         model, X = self._begin(), self._training(X)
         arrays, given, label = _arrays(model.request), y, model.request.label
         how: dict[str, Any] = {"multiclass": self.multiclass, "probability": self.probability}
-        how["seed"] = _seed(self.random_state)
         if label is None:  # y is a matrix, with a column for each label.
             if self.class_weight is not None:
                 message = "class_weight needs one class for each row, and here a row has several"
@@ -460,7 +464,8 @@ def _check_classes(model: Model, classes: Array) -> None:
 
 
 class SvmRegressor(RegressorMixin, _Estimator):
-    """A regressor that solves a model. It takes `SvmClassifier`'s first six arguments."""
+    """A regressor that solves a model. It takes `SvmClassifier`'s first seven arguments, and
+    `random_state`."""
 
     @showing_sample_weight
     @estimator_errors()

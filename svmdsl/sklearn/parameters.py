@@ -28,6 +28,7 @@ _ARGUMENTS: dict[str, tuple[Any, str]] = {
     "solver": (str, "a solver's name"),
     "time_limit": (Real | None, "a number of seconds"),
     "solver_options": (Mapping | None, "a dict of the solver's options"),
+    "landmarks": (Integral | None, "a number of rows"),
     "multiclass": (str, '"ovo" or "ovr"'),
     "probability": (bool | np.bool_, "True or False"),
     "break_ties": (bool | np.bool_, "True or False"),
@@ -76,6 +77,8 @@ class WithParameters(BaseEstimator):
         solver: str = "auto",
         time_limit: float | None = None,
         solver_options: Mapping[str, str | float | bool] | None = None,
+        landmarks: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
         **values: float | str | None,
     ) -> None:
         self.model = model
@@ -84,6 +87,8 @@ class WithParameters(BaseEstimator):
         self.solver = solver
         self.time_limit = time_limit
         self.solver_options = solver_options
+        self.landmarks = landmarks
+        self.random_state = random_state
         self._values: dict[str, Any] = values
 
     @property

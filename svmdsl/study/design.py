@@ -87,7 +87,8 @@ class Design:
         found: dict[Trial, Splits] = {}
         for model, metrics in zip(self.models, self._metrics(splits, options.metrics), strict=True):
             own = splits[model.request]
-            for trial in self._of_model(model, own.train, replace(options, metrics=metrics)):
+            how = replace(options, metrics=metrics, landmarks=self._landmarks(model, options))
+            for trial in self._of_model(model, own.train, how):
                 found[self._with_tuning(trial, own.train)] = own
         if self.match:
             found = matched(found, self.values)
@@ -95,6 +96,14 @@ class Design:
             trial = baseline_trial(each, self.models, splits, options, self.tuned, self.inner_cv)
             found[trial] = splits[trial.model.request]
         return found
+
+    def _landmarks(self, model: Model, options: FitOptions) -> int | None:
+        """Give the model the study's landmarks, or refuse them before any fit. A model with no
+        kernel goes without, if another has one."""
+        is_spared = not model.plain.written and any(each.plain.written for each in self.models)
+        return (
+            options.landmarks if options.landmarks and not is_spared and model.restricted else None
+        )
 
     def _metrics(
         self, splits: Mapping[Request, Splits], names: Sequence[str]

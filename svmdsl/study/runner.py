@@ -48,6 +48,7 @@ def compare(
     groups: Any = None,
     seed: int = 0,
     starts: int = 1,
+    landmarks: int | None = None,
     metrics: str | Iterable[str] = (),
     multiclass: str = "ovo",
     probability: bool = False,
@@ -76,8 +77,9 @@ def compare(
     names such as "svc", or estimators, or a mapping from names to those. The held-out decisions are
     written to `predictions`, and `chart` says what the comparison's `plot` draws. With
     `match`, each later model's parameter is chosen to give the first model's fit. `jobs` is a
-    number of processes, and `cluster` a Dask address, cluster or client. The other arguments are
-    those of `Model.solve`, and `time_limit` is for each solve.
+    number of processes, and `cluster` a Dask address, cluster or client. `landmarks` is for the
+    models that have a kernel. The other arguments are those of `Model.solve`, and `time_limit` is
+    for each solve.
     """
     _check_workers(jobs, cluster)
     if fix and (cv or tune or best or match):
@@ -113,7 +115,7 @@ def compare(
     fitting = FitOptions(
         time_limit, solver_options, verbose, metrics, multiclass, at_once, seed, starts, solves
     )
-    fitting = replace(fitting, exact=exact, rows=rows, fix=fix)
+    fitting = replace(fitting, exact=exact, rows=rows, fix=fix, landmarks=landmarks)
     jobs = workers.processes(jobs, runs * (1 + folds) if folds or not method else MAX_SOLVES)
     requests, reading = [model.request for model in loaded], data_options(options)
     with workers.starting(jobs):

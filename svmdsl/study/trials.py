@@ -109,7 +109,7 @@ class Trial:
     def leave_out(self, splits: Splits, fold: int, starts: Starts) -> Fold:
         """Score a fold of one row, with the help of the fit to all the rows. That fit is made for
         the first such fold, and kept in `starts` for the rest."""
-        if self.baseline or self.tuned:
+        if self.baseline or self.tuned or self.options.landmarks:
             return self.validate(splits.part(fold), {})
         if not isinstance(whole := starts.get(_WHOLE), WholeFit):
             fitter = Fitter(self.model, self.given, self.solver, self._for_folds().options)

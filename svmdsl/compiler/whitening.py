@@ -1,0 +1,126 @@
+"""The two matrices of a kernel that is restricted to landmarks. `kernels.landmarks` names them."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from svmdsl.compiler.formulas import gram_of, is_pairwise
+from svmdsl.compiler.known import evaluate
+from svmdsl.compiler.values import Value
+from svmdsl.errors import Span, SvmError
+from svmdsl.problem import Array
+from svmdsl.problem.limits import reserve
+from svmdsl.problem.operators import chunks
+from svmdsl.problem.operators.pairwise.gram import is_semidefinite_matrix
+
+DEPENDENT = 1e-12
+"""A landmark gets no weight if its squared distance from the span of those chosen before it is
+below this share of its squared norm, since rounding hides its own direction."""
+
+PART = 1 << 21
+"""So many entries are whitened at a time."""
+
+_RECENT = deque[tuple[Array, Array]](maxlen=4)
+"""The last few kernels of landmarks, each with its whitening. Pairs of classes, values of C and
+blocks of rows all have the same one."""
+
+
+def kernel_values(kernel: Value) -> Array:
+    """Evaluate a kernel between two sets of rows, as a new array."""
+    node, labels = kernel.known, kernel.axes
+    if {*node.labels} == {*labels} and is_pairwise(node, *labels):
+        reserve(labels[0].size * labels[1].size)
+        return gram_of(node, *labels).tile(slice(None), slice(None))
+    return np.array(evaluate(node, labels), float)
+
+
+def whitening_of(kernel: Array, span: Span) -> Array:
+    """Return a square T for which `T' @ K @ T` is the identity, where K is the landmarks' kernel.
+
+    T is the inverse of a pivoted Cholesky factor. If K is singular, the last columns of T are 0,
+    and so are its rows for the landmarks that depend on others.
+    """
+    from scipy.linalg import lapack
+
+    for earlier, found in tuple(_RECENT):
+        if np.array_equal(earlier, kernel):
+            return found
+    if not is_semidefinite_matrix(kernel):
+        message = "--landmarks needs a semidefinite kernel, and on these rows this is not one"
+        raise SvmError(message, span)
+    scale = np.where(kernel.diagonal() > 0, kernel.diagonal(), np.inf) ** -0.5
+    upper, order, rank, _ = lapack.dpstrf(scale * kernel * scale[:, None], DEPENDENT)
+    found, pivots = np.zeros(kernel.shape), order[:rank] - 1
+    if rank:
+        found[pivots, :rank] = np.triu(lapack.dtrtri(upper[:rank, :rank])[0]) * scale[pivots, None]
+    _RECENT.append((kernel, found))
+    return found
+
+
+@dataclass(eq=False)
+class Whitened:
+    """The features `K @ T`, where K is the kernel between some rows and the landmarks.
+
+    K is evaluated when it is first needed. A product with a vector goes through K and T in turn,
+    until something has needed the features themselves, which then take K's place in memory.
+    """
+
+    evaluated: Callable[[], Array]
+    """Gives K as a new array."""
+    whitening: Array
+    shape: tuple[int, int]
+
+    __array_ufunc__ = None  # So `u @ self` comes to `__rmatmul__`.
+
+    @staticmethod
+    def of(kernel: Value, whitening: Array) -> Whitened:
+        down, across = kernel.axes
+        return Whitened(partial(kernel_values, kernel), whitening, (down.size, across.size))
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def is_formed(self) -> bool:
+        return "formed" in vars(self)
+
+    @cached_property
+    def kernel(self) -> Array:
+        return self.evaluated()
+
+    @cached_property
+    def formed(self) -> Array:
+        """The features. A product with a triangle takes half the time of a whole one."""
+        from scipy.linalg.blas import dtrmm
+
+        rows, kept = self.kernel, np.flatnonzero(self.whitening.any(axis=1))
+        pivots = kept[np.argsort((self.whitening[kept] != 0).argmax(axis=1))]
+        del self.kernel
+        triangle = self.whitening[pivots, : len(pivots)].T
+        for part in chunks(len(rows), len(pivots), PART) if len(pivots) else ():
+            own = rows[part].take(pivots, axis=1).T
+            rows[part, : len(pivots)] = dtrmm(1.0, triangle, own, lower=1, overwrite_b=1).T
+        rows[:, len(pivots) :] = 0
+        return rows
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.formed, dtype, copy=copy)
+
+    def __getitem__(self, rows: Array | slice) -> Any:
+        if self.is_formed:
+            return self.formed[rows]
+        taken = self.kernel[np.arange(self.shape[0])[rows]]
+        return Whitened(taken.copy, self.whitening, taken.shape)
+
+    def __matmul__(self, v: Array) -> Array:
+        return self.formed @ v if self.is_formed else self.kernel @ (self.whitening @ v)
+
+    def __rmatmul__(self, u: Array) -> Array:
+        return u @ self.formed if self.is_formed else (u @ self.kernel) @ self.whitening
