@@ -1,7 +1,5 @@
 """The logarithm of a weight in a sum of exponentials, where a weight of 0 gives -inf."""
 
-from collections.abc import Callable
-
 from svmdsl.atoms.atom import Atom
 from svmdsl.atoms.builders import Array, Builder, V, np
 from svmdsl.errors import SvmError
@@ -21,9 +19,6 @@ class LogWeight(Atom):
             raise NotAWeight("a weight in this sum of exponentials is negative")
         with np.errstate(divide="ignore"):
             return np.log(arguments[0])
-
-    def for_export(self) -> Callable[..., Array]:
-        raise NotAWeight("a weight in this sum of exponentials depends on the new row")
 
     def build(self, builder: Builder[V], arguments: list[V]) -> V:
         if arguments[0].degree:

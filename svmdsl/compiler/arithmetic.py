@@ -13,6 +13,7 @@ from svmdsl.compiler.known import IDENTITY, Known, Leaf, evaluate, is_shifted, p
 from svmdsl.compiler.labels import Label, Labels, common_label, grid_of, minus, shape_of, volume
 from svmdsl.compiler.lowering import lower
 from svmdsl.compiler.operations import added, apply, times
+from svmdsl.compiler.symbolic import varies
 from svmdsl.compiler.values import Term, Unknown, Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array, Expression, Grid, Sparse
@@ -162,6 +163,21 @@ class Selection:
             flat += evaluate(positions((label,)).substituted(self.changes), rows)
         return flat.ravel()
 
+    def padded(self, node: Known, onto: Labels, neutral: float) -> tuple[Known, Labels]:
+        """Lay out the node's selected entries in a row for each place on the collapsed labels
+        `onto`, and fill out the short rows with `neutral`. Also return the label along a row, if
+        one is needed."""
+        if not onto:
+            return node, self.rows(())
+        owners = self.owners((self.label,), onto)
+        counts = np.bincount(owners, minlength=volume(onto)).reshape(*shape_of(onto), 1)
+        steps, labels = np.arange(counts.max()), (*onto, Label(int(counts.max())))
+        places = np.minimum(counts.cumsum().reshape(counts.shape) - counts + steps, len(owners) - 1)
+        node = node.substituted({self.label: Leaf(owners.argsort(kind="stable")[places], labels)})
+        if not (real := steps < counts).all():
+            node = apply("where", Leaf(1.0 * real, labels), node, Value.number(neutral).known)
+        return node, labels[-1:]
+
 
 EVERYTHING = Selection(Label(1), {})
 """The selection of a loop that has no filter."""
@@ -169,7 +185,11 @@ EVERYTHING = Selection(Label(1), {})
 
 def gathered(value: Value, selection: Selection, onto: Labels, function: str = "add") -> Value:
     """Put each selected entry back at its place among the collapsed labels `onto`, and combine the
-    entries that land on one place by `function`. A value with unknowns can only be added."""
+    entries that land on one place by `function`. A value with unknowns, or one that depends on a
+    new row, can only be added."""
+    if varies(value):
+        padded, along = selection.padded(value.known, onto, 0)
+        return Value.of(total(padded, along), value.axes)
     others = minus(value.labels, (selection.label,))
     rows, kept = (selection.label, *others), onto + others
     owners = selection.owners(rows, kept)

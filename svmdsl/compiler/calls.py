@@ -15,9 +15,10 @@ from svmdsl.compiler import matrices
 from svmdsl.compiler.arithmetic import EVERYTHING, Selection, computed, gathered, multiply, summed
 from svmdsl.compiler.contraction import fold
 from svmdsl.compiler.helpers import Helpers
-from svmdsl.compiler.known import ONE, evaluate
+from svmdsl.compiler.known import ONE, Operation, evaluate
 from svmdsl.compiler.labels import Labels, common_label, minus, union, volume
 from svmdsl.compiler.lowering import lower
+from svmdsl.compiler.symbolic import reduction, varies
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Diagonal, Expression, Sparse
@@ -57,6 +58,10 @@ class Call:
             argument = argument if atom.takes_quadratics else self.affine(argument)
         elif atom.root_of(()) == "squares":
             return computed("sqrt", self.total(self.product(argument, argument)), span=self.span)
+        elif varies(argument, *known):  # Only a largest entry, or a soft one, has a filter here.
+            entries, along = self.selection.padded(argument.known, self.onto, -np.inf)
+            parts = entries, *(each.known for each in known)
+            return Value.of(reduction(atom, self.over + along, self.span, *parts), axes)
         elif atom.ufunc and (atom.is_piecewise_linear or used == self.over):
             result = Value.of(fold(atom.ufunc, argument.known, used), axes)
             whole = self.selection is EVERYTHING
@@ -71,6 +76,9 @@ class Call:
     def whole(self, atom: Atom, array: Value, *numbers: Value) -> Value:
         if any(each.degree for each in (array, *numbers)):
             raise not_known(f"the argument of `{atom.name}`", self.span)
+        if varies(array, *numbers):
+            node = reduction(atom, array.axes, self.span, *(e.known for e in (array, *numbers)))
+            return Value.of(node, () if atom.reduces else array.axes)
         return matrices.of_whole(atom, array, *numbers)
 
     def symmetric(self, matrix: Value, user: str) -> Value:
@@ -143,6 +151,8 @@ class Call:
 
     def product(self, left: Value, right: Value) -> Value:
         if left is right and not left.degree:
+            if isinstance(root := left.known, Operation) and root.function == "sqrt":  # a norm
+                return Value.of(root.operands[0], left.axes)
             return computed("square", left, span=self.span)
         if left.degree and right.degree:
             self.helpers.allow_curved()

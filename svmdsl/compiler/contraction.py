@@ -10,6 +10,7 @@ from svmdsl.compiler.kernels import kernel_sum
 from svmdsl.compiler.known import ONE, WINDOW, Known, Leaf, Operation, evaluate, is_shifted, scalar
 from svmdsl.compiler.labels import Label, Labels, minus, shape_of, union, volume
 from svmdsl.compiler.operations import apply, is_over_pairs, times
+from svmdsl.compiler.symbolic import reduction, varies
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
 from svmdsl.shifted import as_dense
@@ -52,6 +53,8 @@ def _deferred(function: str, node: Known, over: Labels) -> Known | None:
 def _contract(inside: list[Known], over: Labels) -> Known:
     """Return the product of these factors summed over the labels, by the cheapest method that their
     storage allows."""
+    if varies(*inside):
+        return reduction("add", over, None, times(*inside))
     kept = minus(union(*(each.labels for each in inside)), over)
     if any(each.is_deferred for each in inside) and (found := kernel_sum(inside, over)):
         return total(*found)

@@ -10,6 +10,7 @@ from svmdsl.compiler.arithmetic import Selection, aligned, gathered, summed
 from svmdsl.compiler.known import Known, Leaf, evaluate, positions, scalar
 from svmdsl.compiler.labels import Label, Labels, common_label, shape_of, union, volume
 from svmdsl.compiler.operations import apply
+from svmdsl.compiler.symbolic import end_to_end, varies
 from svmdsl.compiler.values import Term, Value
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
@@ -46,6 +47,8 @@ def listed(*items: Value) -> Value:
 
 def joined(parts: list[Value]) -> Value:
     """Return the values end to end along their first axes. They share any others."""
+    if varies(*parts):
+        return end_to_end([part for part in parts if part.shape[0]] or parts[:1])
     sizes = [part.shape[0] for part in parts]
     whole, rest = Label(sum(sizes)), parts[0].axes[1:]
     if not any(part.degree for part in parts):

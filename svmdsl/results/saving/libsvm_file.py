@@ -10,17 +10,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from svmdsl.compiler.contraction import total
 from svmdsl.compiler.known import ONE, Known, evaluate, positions, scalar
 from svmdsl.compiler.labels import Labels, minus, volume
 from svmdsl.compiler.operations import apply, times
-from svmdsl.compiler.tracing import (
-    Entries,
-    Reduction,
-    applied,
-    as_distance,
-    factored,
-    summed,
-)
+from svmdsl.compiler.symbolic import Entries, Reduction
+from svmdsl.compiler.tracing import applied, as_distance, factored
 from svmdsl.data.cells import number, spelling
 from svmdsl.data.parts import REST
 from svmdsl.data.roles import MatrixColumns
@@ -159,7 +154,7 @@ def _expansion(fit: Predictor, function: DecisionFunction) -> tuple[Header, Any,
         blocks = [np.zeros((volume(columns), 0))]
         for weight, over, core in _terms(node, ONE, ()):
             if core is ONE:
-                offsets[-1] += summed(weight, over).flat(columns)
+                offsets[-1] += total(weight, over).flat(columns)
                 continue
             found = _kernel(core)
             if not found or volume(found[2]) != fit.width or kernel not in (None, found[0]):
@@ -174,7 +169,7 @@ def _expansion(fit: Predictor, function: DecisionFunction) -> tuple[Header, Any,
             copies = tuple(label.fresh() if label in columns else label for label in own)
             twins = ((a, b) for a, b in zip(own, copies, strict=True) if a is not b)
             same = [apply("equal", positions((a,)), positions((b,))) for a, b in twins]
-            entries = summed(times(weight, *same), minus(over, own)).flat((*columns, *copies))
+            entries = total(times(weight, *same), minus(over, own)).flat((*columns, *copies))
             blocks.append(entries.reshape(volume(columns), -1))
         weights.append(sparse.csr_array(np.hstack(blocks)))
     pooled = sparse.vstack(rows, "csr"), sparse.block_diag(weights).toarray()

@@ -8,7 +8,8 @@ import numpy as np
 from svmdsl.compiler.known import ONE, Known, Operation
 from svmdsl.compiler.labels import Labels, minus, shape_of, volume
 from svmdsl.compiler.operations import times
-from svmdsl.compiler.tracing import ROWS, Entries, Reduction, as_distance, factored, varies
+from svmdsl.compiler.symbolic import ROWS, Entries, Reduction, varies
+from svmdsl.compiler.tracing import as_distance, factored
 from svmdsl.errors import SvmError
 from svmdsl.problem.operators.pairwise.metrics import CANCELLED
 from svmdsl.results.decisions import DecisionFunction

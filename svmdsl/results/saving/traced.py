@@ -1,9 +1,11 @@
 """Each form of a solved decision as trees of operations on a new row, for every export."""
 
+from svmdsl.compiler.contraction import total
 from svmdsl.compiler.known import Known, Leaf, positions
 from svmdsl.compiler.labels import Label, Labels
 from svmdsl.compiler.operations import apply, times
-from svmdsl.compiler.tracing import Entries, Tracer, summed
+from svmdsl.compiler.symbolic import Entries
+from svmdsl.compiler.tracing import Tracer
 from svmdsl.results.decisions import DecisionFunction, Formula, Hyperplane, decision_of
 from svmdsl.results.stacking import Separate, Stacked, supply_stacked
 from svmdsl.shifted import as_dense
@@ -17,7 +19,7 @@ def traced(function: DecisionFunction) -> list[tuple[Known, Labels]]:
     if isinstance(function, Hyperplane):
         *own, along = map(Label, function.weights.shape)
         terms = times(Leaf(function.weights, (*own, along)), Entries(positions((along,))))
-        return [(apply("add", summed(terms, (along,)), Leaf(function.offset, (*own,))), (*own,))]
+        return [(apply("add", total(terms, (along,)), Leaf(function.offset, (*own,))), (*own,))]
     formula, own_arrays, fits = function, {}, tuple[Label, ...]()
     if isinstance(function, Stacked):
         own_arrays = {name: as_dense(function.formula.named[name]) for name in function.own}

@@ -171,6 +171,10 @@ DECISIONS = [
     "M[1 if x[1] > 0 else 3, 2] * x[sum(1 for j in d if x[j] >= max(x) - 0.5)]",
     "sum(x[1]^2 for i in n) + max(x[2] for i in n) + sum(x[j]^2 for j in 3..2)",
     "norm(x - x) + 3",
+    "sum(min(x[j] * w[l] for l in d if l >= j and x[l] > -9) for j in d)",
+    "sum(mean(X[i] * x[1] for i in n if y[i] > 3 and X[i, 1] < x[1] + 9))",
+    "log(mean(exp(900 * x[j]) for j in d if x[j] > -9)) + log(x[1]^2 * exp(x[2]) + exp(x[3]))",
+    "sum(log(X[i, 1]) for i in n if X[i, 1] > 0 and x[1] > X[i, 1])",
 ]
 
 
