@@ -44,5 +44,5 @@ class NonZero(Atom):
         graph.cones(type(e)(np.zeros(e.size)), shortfalls, cones.CHOICE)
 
 
-ATOM = ZERO_NORM = ZeroNorm()
+ATOM = ZeroNorm()
 NON_ZERO = NonZero()

@@ -2,7 +2,7 @@
 
 from svmdsl.editor.document import Document
 from svmdsl.errors import Edit, Source, Span, SvmError
-from svmdsl.language.reading import tidy
+from svmdsl.language.reading import edited, tidy
 from svmdsl.language.syntax.parser import lex
 
 
@@ -23,9 +23,7 @@ def renamed(document: Document, offset: int, name: str) -> list[Edit]:
     if tokens != [tidy(name)] or tokens[0].type != "NAME":
         raise SvmError(f"`{name}` cannot be a name")
     edits = [Edit(span, name) for span in document.names.occurrences(offset)[1]]
-    text = document.analysis.source.text
-    for edit in reversed(edits):
-        text = text[: edit.span.start] + edit.text + text[edit.span.end :]
+    text = edited(document.analysis.source.text, edits)
     after, refusal = Document(text, document.name), f"`{symbol.name}` cannot become `{name}`"
     old, new = document.analysis.program, after.analysis.program
     if not (old and new):

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from itertools import takewhile
 
-from svmdsl.errors import Source, SvmError
+from svmdsl.errors import Edit, Source, SvmError
 from svmdsl.files import refuse_other_kind
 from svmdsl.language.checking.checker import check
 from svmdsl.language.checking.limits import MAX_CHARACTERS
@@ -52,6 +53,13 @@ def tidy(text: str) -> str:
     character that a terminal would obey."""
     text = LINE_END.sub("\n", text.removeprefix("\ufeff"))
     return unicodedata.normalize("NFC", _CONTROL.sub("\ufffd", text))
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """Make these edits to a tidy text. Their places must not overlap."""
+    for edit in sorted(edits, key=lambda edit: -edit.span.start):
+        text = text[: edit.span.start] + edit.text + text[edit.span.end :]
+    return text
 
 
 def _description(text: str) -> str:

@@ -12,7 +12,7 @@ from svmdsl.backends.pyomo_any import PREFIX
 from svmdsl.diagnostics import analyse
 from svmdsl.errors import SvmError
 from svmdsl.language import tree
-from svmdsl.language.reading import source_of
+from svmdsl.language.reading import edited, source_of
 from svmdsl.language.walk import literal
 from svmdsl.model import Model
 from svmdsl.notebook.lexer import SvmLexer
@@ -97,10 +97,8 @@ def checked(formulation: Formulation) -> dict[str, Any]:
 
 def _diagnostic(error: SvmError) -> dict[str, Any]:
     """Describe a mistake or a warning. `mended` is the whole text after its fix, if it has one."""
-    span, mended = error.span, None
-    for edit in sorted(error.edits, key=lambda edit: -edit.span.start):
-        mended = mended or edit.span.source.text
-        mended = mended[: edit.span.start] + edit.text + mended[edit.span.end :]
+    span, edits = error.span, error.edits
+    mended = edited(edits[0].span.source.text, edits) if edits else None
     place = {"start": span.start, "end": span.end, "line": span.line} if span else {}
     about = {"severity": error.severity, "message": error.message, "help": error.help}
     return {**about, **place, "mended": mended}
