@@ -12,11 +12,12 @@ import numpy as np
 
 from svmdsl.compiler.formulas import gram_of, is_pairwise
 from svmdsl.compiler.known import evaluate
+from svmdsl.compiler.labels import volume
 from svmdsl.compiler.values import Value
 from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
-from svmdsl.problem.operators import chunks
+from svmdsl.problem.operators import Gram, chunks
 from svmdsl.problem.operators.pairwise.gram import is_semidefinite_matrix
 
 DEPENDENT = 1e-12
@@ -31,13 +32,19 @@ _RECENT = deque[tuple[Array, Array]](maxlen=4)
 blocks of rows all have the same one."""
 
 
+def as_gram(kernel: Value) -> Gram | None:
+    """Return a kernel between two sets of rows as a `Gram`, if its formula makes one."""
+    node, labels = kernel.known, kernel.axes
+    is_gram = {*node.labels} == {*labels} and is_pairwise(node, *labels)
+    return gram_of(node, *labels) if is_gram else None
+
+
 def kernel_values(kernel: Value) -> Array:
     """Evaluate a kernel between two sets of rows, as a new array."""
-    node, labels = kernel.known, kernel.axes
-    if {*node.labels} == {*labels} and is_pairwise(node, *labels):
-        reserve(labels[0].size * labels[1].size)
-        return gram_of(node, *labels).tile(slice(None), slice(None))
-    return np.array(evaluate(node, labels), float)
+    reserve(volume(kernel.axes))
+    if gram := as_gram(kernel):
+        return gram.tile(slice(None), slice(None))
+    return np.array(evaluate(kernel.known, kernel.axes), float)
 
 
 def whitening_of(kernel: Array, span: Span) -> Array:
@@ -111,13 +118,16 @@ class Whitened:
         return rows
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.formed, dtype, copy=copy)
+        """Give a general solver the features. What is only rounding becomes 0, since the solver
+        would scale a column of that up."""
+        sizes = np.abs(self.formed)
+        return np.where(sizes > DEPENDENT * sizes.max(), self.formed, 0)
 
     def __getitem__(self, rows: Array | slice) -> Any:
         if self.is_formed:
             return self.formed[rows]
         taken = self.kernel[np.arange(self.shape[0])[rows]]
-        return Whitened(taken.copy, self.whitening, taken.shape)
+        return Whitened(partial(np.asarray, taken), self.whitening, taken.shape)
 
     def __matmul__(self, v: Array) -> Array:
         return self.formed @ v if self.is_formed else self.kernel @ (self.whitening @ v)

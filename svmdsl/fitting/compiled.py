@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from svmdsl.errors import SvmError
 from svmdsl.fitting import multipliers
 from svmdsl.fitting.in_risk_form import PreparedRisk, in_middle, tie_warnings
-from svmdsl.fitting.kernel_warnings import kernel_warnings
+from svmdsl.fitting.kernel_warnings import kernel_warnings, landmark_grams, width_warnings
 from svmdsl.language import Program
 from svmdsl.problem import Answer, Point, Problem
 from svmdsl.problem.tolerances import RELATIVE
@@ -146,6 +146,7 @@ class CompiledSolution(Solution):
     def warnings(self) -> list[str]:
         tells_ties = self.status in ("optimal", "local") and not self.is_one_of_many
         warnings = kernel_warnings(self.problem, self.answer)
+        warnings += width_warnings(landmark_grams(self.inputs))
         return [*warnings, *self._in_middle.ties] if tells_ties else warnings
 
     @cached_property

@@ -70,6 +70,8 @@ def _check_scope(result: Result, solution: Solution) -> None:
         raise NotExact("only an optimum is proved, so leave out --fix")
     if result.status != "optimal":
         raise NotExact(f"only an optimum is proved, and the result is {result.status}")
+    if result.data.landmarks:
+        raise NotExact("a fit with landmarks is solved in features that hold square roots")
     if scaling:
         raise NotExact(f"the features are {SCALES[scaling.kind]}, and so are no longer as written")
     for var in inputs.program.all(tree.Var):

@@ -1,9 +1,8 @@
 """All the solves that make one result: for its stages, pairs of classes and probabilities."""
 
-import pickle
 from collections.abc import Hashable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import comb
 from numbers import Integral
@@ -14,10 +13,9 @@ import numpy as np
 from svmdsl.backends import Settings
 from svmdsl.compiler import Inputs
 from svmdsl.data import Dataset
-from svmdsl.data.labels import choosing_two
 from svmdsl.errors import SvmError
 from svmdsl.fitting import local
-from svmdsl.fitting.fixed import solve_held
+from svmdsl.fitting.fixed import check_held, fit_held, free_optimum
 from svmdsl.fitting.folds import probability_folds
 from svmdsl.fitting.held_values import held_values
 from svmdsl.fitting.pairs import solve_in_parts
@@ -28,12 +26,10 @@ from svmdsl.fitting.stage import NO_TIME, Stage
 from svmdsl.options import check_landmarks, check_seed
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
-from svmdsl.problem.threads import threads_for
 from svmdsl.results import Result
 from svmdsl.results.findings import Findings
 from svmdsl.results.named_metrics import needs_probabilities
-from svmdsl.results.solution import Outcome, Solution, entries
-from svmdsl.wording import joined
+from svmdsl.results.solution import Solution, entries
 
 Place: TypeAlias = tuple[Hashable, ...]
 """Which solve of a fit: any fold of its probabilities, any pair of classes, and the stage."""
@@ -203,70 +199,33 @@ class Fitter:
     def _fit_held(self, data: Dataset, test: Dataset | None, fix: Mapping[str, Any]) -> Result:
         """Fit the model with some variables held, and compare that with its optimum."""
         model, options = self.model, self.options
-        if data.schema.is_split:
-            message = f"--fix is for one problem, and {data.name} has one for each pair of classes"
-            raise SvmError(message, help=choosing_two(data.schema.classes))
-        if model.program.stages[1:]:
-            raise SvmError(f"--fix is for one problem, and {model.name} has several")
-        if any(each.is_semidefinite for each in model.program.constraints.values()):
-            raise SvmError(f"--fix cannot check the semidefinite constraint of {model.name}")
-        if options.probability or needs_probabilities(options.metrics, model.scores):
-            raise SvmError("probabilities are learnt by further fits, so --fix cannot have them")
-        inputs = model.bind(data, self.params)
-        held = held_values(fix, inputs)
-        free = self._optimum(inputs, data)
-        settings = Settings(options.time_limit, options.solver_options or {}, options.verbose)
-        stage = Stage(model.risk_forms[0], inputs, data, self.solver, settings)
-        with threads_for(entries(data)), np.errstate(all="ignore"):
-            solution, fixed = solve_held(stage, held, free)
+        check_held(model, data, options.probability, options.metrics)
+        stage = self._stage(model.bind(data, self.params), data)
+        held = held_values(fix, stage.inputs)
+        solve = partial(replace(self, many=True)._solve, stage.inputs, data, (0,))
+        how = (options.starts, options.seed) if is_copied(data) else None
+        free = free_optimum(model, stage, solve, how)
+        result, solution = fit_held(model, stage, held, free, test, options.metrics)
         self.held += solution.size
-        findings = Findings([solution], test, model.name, model.kernel, options.metrics, ())
-        result = findings.result().with_parts(fixed=fixed)
-        if fixed.gap != 0 and solution.objective is not None:
-            reason = f"this is the best point with {joined(held)} fixed, not the model's optimum"
-            result = result.with_parts(reason=reason)
-        if conflict := fixed.conflict:
-            reason = f"the values given for {joined(held)} break {joined(conflict)}"
-            result = result.with_parts(
-                status="infeasible",
-                reason=reason,
-                conflict=conflict,
-                objective=None,
-                bound_source="checked",
-            )
         return self._with_rows(result, solution)
 
-    def _optimum(self, inputs: Inputs, data: Dataset) -> Outcome:
-        """Solve the problem with nothing held, unless the model has just solved it."""
-        last, options = self.model.last_optimum, self.options
-        how = self.solver, dict(options.solver_options or {}), options.starts, options.seed
-        key = (
-            pickle.dumps((data.arrays, data.weights, inputs.params, how))
-            if is_copied(data)
-            else b""
-        )
-        if found := last.get(key):
-            return found.with_parts(seconds=dict.fromkeys(found.seconds, 0.0))
-        solution = replace(self, many=True)._solve(inputs, data, (0,))
-        last.clear()
-        if key and solution.status != "unsolved":
-            last[key] = Outcome(**{e.name: getattr(solution, e.name) for e in fields(Outcome)})
-        return solution
+    def _stage(self, inputs: Inputs, data: Dataset) -> Stage:
+        """Pose one problem, with the time that is left."""
+        options, form = self.options, self.model.risk_forms[inputs.stage]
+        limit = max(self.deadline.left, NO_TIME) if self.deadline else options.time_limit
+        settings = Settings(limit, options.solver_options or {}, options.verbose)
+        return Stage(form, inputs, data, self.solver, settings, self.many, options.fits)
 
     def _solve(self, inputs: Inputs, data: Dataset, place: Place) -> Solution:
         """Solve one problem in the time that is left, from the start at `place` if there is one."""
-        options, starts = self.options, self.starts
-        limit = max(self.deadline.left, NO_TIME) if self.deadline else options.time_limit
-        settings = Settings(limit, options.solver_options or {}, options.verbose)
+        options, starts, stage = self.options, self.starts, self._stage(inputs, data)
         start = None if starts is None else starts.get(place)
-        form = self.model.risk_forms[inputs.stage]
-        stage = Stage(form, inputs, data, self.solver, settings, self.many, self.options.fits)
         solution = local.solve(stage, start, options.starts, options.seed)
         if starts is not None:
             starts[place] = solution.read(lambda: solution.next_start)
         if self.solutions is not None:
             self.solutions[place] = solution
-        if limit and not self.deadline:
+        if (limit := options.time_limit) and not self.deadline:
             self.deadline = Deadline.after(limit - sum(solution.seconds.values()))
         self.held += solution.size
         return solution

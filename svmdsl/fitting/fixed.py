@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import pickle
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,15 +15,21 @@ import numpy as np
 from svmdsl import solving
 from svmdsl.compiler import Inputs, compile_problem
 from svmdsl.data import Dataset
+from svmdsl.data.labels import choosing_two
 from svmdsl.errors import SvmError
 from svmdsl.fitting.compiled import named_variables
+from svmdsl.fitting.specification import Specification
 from svmdsl.fitting.stage import Stage
 from svmdsl.language import tree
 from svmdsl.problem import Array, Expression, Problem, Variables
 from svmdsl.problem.operators import Dense
+from svmdsl.problem.threads import threads_for
 from svmdsl.problem.tolerances import RELATIVE, ROUNDING
+from svmdsl.results import Result
+from svmdsl.results.findings import Findings
 from svmdsl.results.fixed import Broken, Fixed
-from svmdsl.results.solution import Outcome, Solution, Values, plain
+from svmdsl.results.named_metrics import needs_probabilities
+from svmdsl.results.solution import Outcome, Solution, Values, entries, plain
 from svmdsl.risk.margins import Margin
 from svmdsl.risk.reading.cells import NotRisk
 from svmdsl.risk.reading.form import PrimalInstance
@@ -59,7 +66,61 @@ class HeldSolution(Solution):
         return []
 
 
-def solve_held(
+def check_held(
+    model: Specification, data: Dataset, probability: bool, metrics: tuple[str, ...]
+) -> None:
+    """Refuse a model, data or options with which no variable can be held."""
+    if data.schema.is_split:
+        message = f"--fix is for one problem, and {data.name} has one for each pair of classes"
+        raise SvmError(message, help=choosing_two(data.schema.classes))
+    if model.program.stages[1:]:
+        raise SvmError(f"--fix is for one problem, and {model.name} has several")
+    if any(each.is_semidefinite for each in model.program.constraints.values()):
+        raise SvmError(f"--fix cannot check the semidefinite constraint of {model.name}")
+    if probability or needs_probabilities(metrics, model.scores):
+        raise SvmError("probabilities are learnt by further fits, so --fix cannot have them")
+
+
+def free_optimum(
+    model: Specification, stage: Stage, solve: Callable[[], Solution], how: object
+) -> Outcome:
+    """Solve the stage with nothing held, unless the model has just solved it. `how` is whatever
+    else the answer depends on, or None if the data is too large to remember."""
+    last, data = model.last_optimum, stage.data
+    given = data.arrays, data.weights, data.landmarks, stage.inputs.params
+    key = pickle.dumps((given, stage.solver, dict(stage.settings.options), how)) if how else b""
+    if found := last.get(key):
+        return found.with_parts(seconds=dict.fromkeys(found.seconds, 0.0))
+    solution = solve()
+    last.clear()
+    if key and solution.status != "unsolved":
+        last[key] = Outcome(**{e.name: getattr(solution, e.name) for e in fields(Outcome)})
+    return solution
+
+
+def fit_held(
+    model: Specification,
+    stage: Stage,
+    held: Mapping[str, Array],
+    free: Outcome,
+    test: Dataset | None,
+    metrics: tuple[str, ...],
+) -> tuple[Result, Solution]:
+    """Return the result with these values held, which says how it stands to the optimum `free`."""
+    with threads_for(entries(stage.data)), np.errstate(all="ignore"):
+        solution, fixed = _solve_held(stage, held, free)
+    result = Findings([solution], test, model.name, model.kernel, metrics, ()).result()
+    parts: dict[str, Any] = {}
+    if fixed.gap != 0 and solution.objective is not None:
+        reason = f"this is the best point with {joined(held)} fixed, not the model's optimum"
+        parts.update(reason=reason)
+    if conflict := fixed.conflict:
+        parts["reason"] = f"the values given for {joined(held)} break {joined(conflict)}"
+        parts.update(status="infeasible", conflict=conflict, objective=None, bound_source="checked")
+    return result.with_parts(fixed=fixed, **parts), solution
+
+
+def _solve_held(
     stage: Stage, held: Mapping[str, Array], free: Outcome
 ) -> tuple[HeldSolution, Fixed]:
     """Find the best point that has the held values, and compare it with the solution `free`.

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from svmdsl.fitting.kernel_warnings import width_warnings
+from svmdsl.fitting.kernel_warnings import landmark_grams, width_warnings
 from svmdsl.kernels import squared_norm
 from svmdsl.problem import Array
 from svmdsl.problem.operators import Gram
@@ -129,7 +129,8 @@ class RiskSolution(Solution):
     def warnings(self) -> list[str]:
         instance, form = self.in_risk_form.instance, self.in_risk_form.model.form
         kernel = instance.risk.kernel
-        found = width_warnings([kernel.gram] if kernel and isinstance(kernel.gram, Gram) else [])
+        grams = [kernel.gram] if kernel and isinstance(kernel.gram, Gram) else []
+        found = width_warnings(grams + landmark_grams(self.inputs))
         if self.status in ("optimal", "local") and not self.is_one_of_many:
             (optimum, ties), is_exact = self.middle, not form.is_reformulated
             found += tie_warnings(instance, optimum.x, ties, self.decision_scale(), is_exact)

@@ -6,7 +6,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from svmdsl.compiler import Inputs
+from svmdsl.compiler.whitening import as_gram
 from svmdsl.errors import SvmError
+from svmdsl.language import tree
 from svmdsl.problem import Answer, Problem
 from svmdsl.problem.operators import Gram
 
@@ -37,6 +40,12 @@ def width_warnings(grams: Sequence[Gram]) -> list[str]:
     _WIDTHS.update({g: _width(g) for g in set(grams) if not (g.is_linear or g in _WIDTHS)})
     widths = {_WIDTHS[gram] for gram in grams if not gram.is_linear}
     return list(filter(None, widths)) if len(widths) == 1 else []
+
+
+def landmark_grams(inputs: Inputs) -> list[Gram]:
+    """List the matrix of each kernel that has landmarks, on those."""
+    kernels = (inputs.evaluator().known(e.kernel) for e in inputs.program.all(tree.Whitening))
+    return list(filter(None, map(as_gram, kernels)))
 
 
 def kernel_warnings(problem: Problem, answer: Answer) -> list[str]:

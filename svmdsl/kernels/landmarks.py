@@ -26,16 +26,14 @@ _LEAVE_OUT = "leave out --landmarks"
 def landmark_form(program: t.Program) -> t.Program:
     """Write a model in whitened vectors. Its data `points of φ` must be given the landmarks."""
     writer, unknown = _Restricting(program), set(map(space_of, program.all(t.Var)))
-    if not (kernels := program.all(t.Kernel)):
-        fix = "add --kernel rbf, or leave out --landmarks"
-        raise SvmError("--landmarks is for a model with a kernel, and this has none", help=fix)
     if writer.grams:
         fix = f"give the model its features and a kernel's formula, or {_LEAVE_OUT}"
         raise SvmError("--landmarks is not for a precomputed kernel", help=fix)
-    for each in (kernel for kernel in kernels if kernel.name not in unknown):
-        message = f"--landmarks restricts a variable over {each.name}, and the model has none"
+    if not (spaces := {each.name for each in program.all(t.Kernel)}) or spaces - unknown:
         raise SvmError(
-            message, each.span, help=f"if it is a dual, solve its primal; or {_LEAVE_OUT}"
+            "--landmarks restricts a variable in a kernel's feature space, and this model has none",
+            help="give a primal model a kernel, as in soft_margin --kernel rbf; a dual cannot "
+            "have landmarks",
         )
     return writer.program()
 

@@ -16,6 +16,7 @@ from svmdsl.cli.app import run
 from svmdsl.compiler import whitening
 from svmdsl.data.parts import only_rows
 from svmdsl.errors import SvmError
+from svmdsl.fitting import FitOptions, Fitter
 from svmdsl.report.result import describe
 from svmdsl.sklearn import SvmClassifier, SvmRegressor
 
@@ -112,6 +113,15 @@ def test_pairs_share_their_landmarks_and_are_saved(tmp_path):
     assert saved.predict(NEW).tolist() == result.predict(NEW).tolist()
 
 
+def test_a_fold_of_the_probabilities_draws_from_its_own_rows():
+    options, solutions = FitOptions(probability=True, landmarks=M), {}
+    Fitter(MODEL, PARAMS, "auto", options, solutions=solutions).fit(MODEL.prepare(DATA))
+    assert len(solutions) == 6
+    for each in solutions.values():
+        best = soft_margin(nystroem(rows := each.data.arrays["X"])(rows), each.data.arrays["y"])[0]
+        assert each.objective == pytest.approx(best, rel=2e-6)
+
+
 def test_exported_fits(tmp_path):
     import onnxruntime
 
@@ -146,6 +156,42 @@ def test_a_model_with_its_own_kernel(penalty):
     goal = term + cp.sum(cp.pos(1 - cp.multiply(Y, F @ w + b)))
     result = svmdsl.parse(f"{HEAD}minimize {penalty} + {HINGES}").solve(DATA, landmarks=M)
     assert result.objective == pytest.approx(cp.Problem(cp.Minimize(goal)).solve(), rel=1e-5)
+
+
+def test_the_smallest_ball_by_a_method_of_our_own():
+    F, c, radius = nystroem(X)(X), cp.Variable(M), cp.Variable()
+    outside = cp.pos(1 - 2 * F @ c + cp.sum_squares(c) - radius)
+    best = cp.Problem(cp.Minimize(radius + cp.sum(outside) / (0.1 * N))).solve(cp.CLARABEL)
+    model = svmdsl.load("svdd").with_kernel("rbf")
+    result = model.solve({"X": X}, {"gamma": GAMMA}, "newton", landmarks=M)
+    assert (result.solver, result.objective) == ("newton", pytest.approx(best, rel=1e-6))
+
+
+def test_a_general_solver_is_not_given_rounding_errors_as_features():
+    random, model = np.random.default_rng(0), svmdsl.load("twin").with_kernel("rbf")
+    rows = random.normal(size=(40, 3))
+    data = {"X": rows, "y": np.sign(rows[:, 0] * rows[:, 1] + 0.3 * random.normal(size=40))}
+    result = model.solve(data, solver="clarabel", landmarks=40)
+    assert result.objective == pytest.approx(model.solve(data).objective, rel=1e-6)
+
+
+def test_a_held_fit_is_compared_with_the_optimum_on_its_own_landmarks():
+    for most in (5, M):
+        result = MODEL.solve(DATA, PARAMS, landmarks=most, fix={"b": 1})
+        best = soft_margin(nystroem(X, most=most)(X), Y)[0]
+        assert result.fixed.optimum == pytest.approx(best, rel=2e-6)
+
+
+def test_no_fractions_are_claimed():
+    model, data = svmdsl.load("soft_margin").with_kernel("poly"), {"X": X[:9].round(), "y": Y[:9]}
+    result = model.solve(data, {"gamma": 1}, landmarks=3, exact=True)
+    assert "landmarks" in result.exact.reason
+
+
+@pytest.mark.parametrize("solver", ["newton", "clarabel"])
+def test_a_narrow_kernel_is_warned_of(solver):
+    (warning,) = MODEL.solve(DATA, {"gamma": 99}, solver, landmarks=M).fit_warnings[:1]
+    assert "nearly the identity" in warning
 
 
 def test_estimators():
@@ -194,9 +240,10 @@ def test_every_report_says_that_the_model_is_restricted(capsys, tmp_path):
 @pytest.mark.parametrize(
     ("model", "most", "why"),
     [
-        (svmdsl.load("soft_margin"), M, "with a kernel, and this has none"),
+        (svmdsl.load("soft_margin"), M, "model has none"),
+        (svmdsl.load("kernel_rbf"), M, "a dual cannot"),
         (svmdsl.load("soft_margin").with_kernel("precomputed"), M, "precomputed"),
-        (svmdsl.load("soft_margin_dual").with_kernel("rbf"), M, "the model has none"),
+        (svmdsl.load("soft_margin_dual").with_kernel("rbf"), M, "model has none"),
         (svmdsl.parse(f"{HEAD}minimize norm(w - φ(X[1])) + {HINGES}"), M, "not in it"),
         (svmdsl.parse(f"{HEAD.replace('-0', '0')}minimize w @ w + {HINGES}"), M, "semidefinite"),
         *((MODEL, most, "whole number from 1") for most in (0, -1, 2.5, "9", True, 10**9)),

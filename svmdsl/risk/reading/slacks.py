@@ -10,7 +10,7 @@ carried along, so that the constraint's multiplier can be recovered from the los
 
 from dataclasses import replace
 
-from svmdsl.atoms.quadratic import PRODUCT
+from svmdsl.atoms.quadratic import PRODUCT, SQUARE
 from svmdsl.atoms.signs import NOT_NEGATIVE, POSITIVE
 from svmdsl.language import tree as t
 from svmdsl.normal import terms
@@ -156,11 +156,16 @@ class Elimination:
                 found += times((term.multiple,), self.resolved(terms.moved(body, own.entry, entry)))
             elif entry.name in self.restated:
                 found += times((term.multiple,), self.restated[entry.name])
-            elif piece and piece.is_hinge and {*map(self.pieces.atom_of, piece.body)} <= {PRODUCT}:
+            elif piece and piece.is_hinge and all(map(self._is_squared_norm, piece.body)):
                 found += times((term.multiple,), piece.body)
             else:
                 found += (term,)
         return terms.collected(found)
+
+    def _is_squared_norm(self, term: Term) -> bool:
+        """Whether the term is a quadratic form, or squares with a plain positive factor."""
+        atom = self.pieces.atom_of(term)
+        return atom is PRODUCT or (atom is SQUARE and term.scale > 0 and not term.multiple.factors)
 
     def choices(self, term: Term) -> list[Line] | None:
         """Return the lines of which the term's slack, `max` or `abs` is the largest, or None if the
