@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from typing import Any
 
@@ -128,7 +128,8 @@ def _array(data: tree.Data, arrays: Mapping[str, Any], evaluator: Evaluator) -> 
     if isinstance(data, tree.Whitening) and data.name not in arrays:
         return whitening_of(kernel_values(evaluator.known(data.kernel)), data.span)
     if isinstance(data, tree.Whitened):
-        return Whitened.of(evaluator.known(data.kernel), evaluator.arrays[data.by])
+        kernel, whitening = evaluator.known(data.kernel), evaluator.arrays[data.by]
+        return Whitened(partial(kernel_values, kernel), whitening, shape_of(kernel.axes))
     if isinstance(data, tree.Identity):
         return sparse.csr_array(sparse.identity(evaluator.length(data.axes[0])))
     given = arrays[data.name] if data.name in arrays else default_of(data, evaluator)

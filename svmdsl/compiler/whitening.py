@@ -81,14 +81,9 @@ class Whitened:
     evaluated: Callable[[], Array]
     """Gives K as a new array."""
     whitening: Array
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
 
     __array_ufunc__ = None  # So `u @ self` comes to `__rmatmul__`.
-
-    @staticmethod
-    def of(kernel: Value, whitening: Array) -> Whitened:
-        down, across = kernel.axes
-        return Whitened(partial(kernel_values, kernel), whitening, (down.size, across.size))
 
     @property
     def size(self) -> int:

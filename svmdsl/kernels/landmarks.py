@@ -11,6 +11,7 @@ and exported as any other with a kernel. The dot product of two mapped points st
 """
 
 from dataclasses import replace
+from typing import Any
 
 from svmdsl.errors import Span, SvmError
 from svmdsl.kernels.indices import array, indexed, loops_over, place_among
@@ -20,21 +21,17 @@ from svmdsl.language.checking.feature_space import space_of
 from svmdsl.language.uses import substituted
 from svmdsl.language.walk import walk
 
-_LEAVE_OUT = "leave out --landmarks"
-
 
 def landmark_form(program: t.Program) -> t.Program:
     """Write a model in whitened vectors. Its data `points of φ` must be given the landmarks."""
     writer, unknown = _Restricting(program), set(map(space_of, program.all(t.Var)))
     if writer.grams:
-        fix = f"give the model its features and a kernel's formula, or {_LEAVE_OUT}"
+        fix = "give the model its features and a kernel's formula"
         raise SvmError("--landmarks is not for a precomputed kernel", help=fix)
     if not (spaces := {each.name for each in program.all(t.Kernel)}) or spaces - unknown:
-        raise SvmError(
-            "--landmarks restricts a variable in a kernel's feature space, and this model has none",
-            help="give a primal model a kernel, as in soft_margin --kernel rbf; a dual cannot "
-            "have landmarks",
-        )
+        why = "--landmarks restricts a variable in a kernel's feature space, and the model has none"
+        fix = "give a primal model a kernel, as in soft_margin --kernel rbf; a dual cannot have any"
+        raise SvmError(why, help=fix)
     return writer.program()
 
 
@@ -51,28 +48,20 @@ class _Restricting(Writer):
     def _statement(self, node: t.Statement) -> list[t.Statement]:
         """Give a variable or a let over a kernel's axis a whitened twin."""
         found = super()._statement(node)
-        if not (
-            found and isinstance(node, t.Var | t.Let) and space_of(self.written.symbols[node.name])
-        ):
-            return found
-        twin = self.whitened[symbol := self.symbols[node.name]].symbol
-        assert symbol.body is not None
-        if isinstance(node, t.Let):
-            assert twin.body is not None
-            return [*found, t.Let(twin.name, twin.body, span=node.span)]
-        weights = t.Let(node.name, symbol.body, span=node.span)
-        return [replace(node, name=twin.name, axes=twin.axes), weights]
+        if isinstance(node, t.Var | t.Let) and f"whitened {node.name}" in self.symbols:
+            own, twin = self.symbols[node.name], self.symbols[f"whitened {node.name}"]
+            lets = [t.Let(e.name, e.body, span=node.span) for e in (twin, own) if e.body]
+            return [*(replace(e, name=twin.name) for e in found if isinstance(e, t.Var)), *lets]
+        return found
 
     def _declare(self, symbol: t.Symbol) -> None:
         """Declare the twin too. A variable's weights become a let, worked out from the twin."""
         name, body = f"whitened {symbol.name}", symbol.body and self._whiten(symbol.body)
-        self.symbols[name] = replace(symbol, name=name, body=body)
+        self.symbols[name], axis = replace(symbol, name=name, body=body), symbol.axes[-1]
         if body is None:
-            whitening = self._data("whitening", symbol.axes[-1], symbol.axes[-1])
-            transposed = t.Transpose(whitening, axes=whitening.axes, span=symbol.span)
-            symbol = replace(
-                symbol, kind="let", body=dotted(self._name(name), transposed, symbol.span)
-            )
+            T = self._data("whitening", axis, axis)
+            weights = dotted(self._name(name), t.Transpose(T, axes=T.axes), symbol.span)
+            symbol = replace(symbol, kind="let", body=weights)
         self.symbols[symbol.name], self.whitened[symbol] = symbol, self._name(name)
 
     def _whiten(self, weights: t.Expr) -> t.Expr:
@@ -104,37 +93,33 @@ class _Restricting(Writer):
 
     def _points(self, axis: str) -> list[t.Statement]:
         """Write the statements of the landmarks, the mapped rows, and the matrices T and F."""
-        landmarks, rows, span = self._rows(axis), f"rows of {axis}", self.symbols[axis].span
-        whitening = self._data("whitening", axis, axis)
-        found: list[t.Statement] = [
-            t.Data(landmarks.name, landmarks.axes, None, None, span=span),
-            t.Whitening(
-                whitening.name, whitening.axes, None, None, self._pairs(landmarks), span=span
-            ),
+        Z, T, rows = self._rows(axis), self._data("whitening", axis, axis), f"rows of {axis}"
+        found = [
+            _declaration(t.Data, Z),
+            _declaration(t.Whitening, T, self._with_landmarks(Z, axis)),
         ]
         if blocks := tuple(self.blocks[axis]):
-            self.symbols[rows] = t.Symbol(rows, "axis", span)
-            mapped = self._data("mapped rows", axis, rows, *landmarks.axes[1:])
-            features, kernel = self._data("features", axis, rows), self._pairs(mapped, landmarks)
-            found.append(t.Points(mapped.name, mapped.axes, None, None, blocks, span=span))
-            found.append(
-                t.Whitened(
-                    features.name, features.axes, None, None, kernel, whitening.name, span=span
-                )
-            )
+            self.symbols[rows] = t.Symbol(rows, "axis", Z.span)
+            X = self._data("mapped rows", axis, rows, *Z.axes[1:])
+            F, kernel = self._data("features", axis, rows), self._with_landmarks(X, axis)
+            found += [
+                _declaration(t.Points, X, blocks),
+                _declaration(t.Whitened, F, kernel, T.name),
+            ]
         return found
 
-    def _pairs(self, *matrices: t.Expr) -> t.Expr:
-        """Write the kernel between each row of the first matrix and each of the landmarks, which
-        come last."""
-        left, right = matrices[0], matrices[-1]
-        loops, (i, j) = loops_over([left.axes[0], right.axes[0]])
-        p, q = indexed(left, (i,)), indexed(right, (j,))
-        return array(self._kernel(str(right.axes[0]), p, q, right.span), loops)
+    def _with_landmarks(self, rows: t.Expr, axis: str) -> t.Expr:
+        """Write the kernel between each of these rows and each landmark."""
+        loops, (i, j) = loops_over([rows.axes[0], axis])
+        p, q = indexed(rows, (i,)), indexed(self._rows(axis), (j,))
+        return array(self._kernel(axis, p, q, rows.span), loops)
+
+
+def _declaration(kind: type[t.Data], name: t.Name, *parts: Any) -> t.Statement:
+    """Write the statement that declares a matrix, with the parts that its kind adds."""
+    return kind(name.name, name.axes, None, None, *parts, span=name.span)
 
 
 def _outside_span(span: Span) -> SvmError:
     message = "--landmarks keeps each unknown vector in the landmarks' span, and this is not in it"
-    return SvmError(
-        message, span, help=f"use it only in dot products and squared norms, or {_LEAVE_OUT}"
-    )
+    return SvmError(message, span, help="use it only in dot products and squared norms")
