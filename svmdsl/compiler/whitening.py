@@ -18,6 +18,7 @@ from svmdsl.errors import Span, SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.limits import reserve
 from svmdsl.problem.operators import Gram, chunks
+from svmdsl.problem.operators.pairwise.cholesky import Factor
 from svmdsl.problem.operators.pairwise.gram import is_semidefinite_matrix
 
 DEPENDENT = 1e-12
@@ -50,22 +51,18 @@ def kernel_values(kernel: Value) -> Array:
 def whitening_of(kernel: Array, span: Span) -> Array:
     """Return a square T for which `T' @ K @ T` is the identity, where K is the landmarks' kernel.
 
-    T is the inverse of a pivoted Cholesky factor. If K is singular, the last columns of T are 0,
-    and so are its rows for the landmarks that depend on others.
+    If K is singular to within rounding, the last columns of T are 0, and so are its rows for the
+    landmarks that depend on others.
     """
-    from scipy.linalg import lapack
-
     for earlier, found in tuple(_RECENT):
         if np.array_equal(earlier, kernel):
             return found
     if not is_semidefinite_matrix(kernel):
         message = "--landmarks needs a semidefinite kernel, and on these rows this is not one"
         raise SvmError(message, span)
-    scale = np.where(kernel.diagonal() > 0, kernel.diagonal(), np.inf) ** -0.5
-    upper, order, rank, _ = lapack.dpstrf(scale * kernel * scale[:, None], DEPENDENT)
-    found, pivots = np.zeros(kernel.shape), order[:rank] - 1
-    if rank:
-        found[pivots, :rank] = np.triu(lapack.dtrtri(upper[:rank, :rank])[0]) * scale[pivots, None]
+    factor, found = Factor.of(kernel, DEPENDENT), np.zeros(kernel.shape)
+    if rank := len(factor.pivots):
+        found[:, :rank] = factor.solve(np.eye(rank))
     _RECENT.append((kernel, found))
     return found
 
@@ -99,24 +96,15 @@ class Whitened:
 
     @cached_property
     def formed(self) -> Array:
-        """The features. A product with a triangle takes half the time of a whole one."""
-        from scipy.linalg.blas import dtrmm
-
-        rows, kept = self.kernel, np.flatnonzero(self.whitening.any(axis=1))
-        pivots = kept[np.argsort((self.whitening[kept] != 0).argmax(axis=1))]
+        """The features, which overwrite the kernel."""
+        rows = self.kernel
         del self.kernel
-        triangle = self.whitening[pivots, : len(pivots)].T
-        for part in chunks(len(rows), len(pivots), PART) if len(pivots) else ():
-            own = rows[part].take(pivots, axis=1).T
-            rows[part, : len(pivots)] = dtrmm(1.0, triangle, own, lower=1, overwrite_b=1).T
-        rows[:, len(pivots) :] = 0
+        for part in chunks(len(rows), len(self.whitening), PART):
+            rows[part] = rows[part] @ self.whitening
         return rows
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        """Give a general solver the features. What is only rounding becomes 0, since the solver
-        would scale a column of that up."""
-        sizes = np.abs(self.formed)
-        return np.where(sizes > DEPENDENT * sizes.max(), self.formed, 0)
+        return np.array(self.formed, dtype, copy=copy)
 
     def __getitem__(self, rows: Array | slice) -> Any:
         if self.is_formed:

@@ -167,12 +167,30 @@ def test_the_smallest_ball_by_a_method_of_our_own():
     assert (result.solver, result.objective) == ("newton", pytest.approx(best, rel=1e-6))
 
 
-def test_a_general_solver_is_not_given_rounding_errors_as_features():
+def test_a_general_solver_takes_landmarks_that_are_all_the_rows():
     random, model = np.random.default_rng(0), svmdsl.load("twin").with_kernel("rbf")
     rows = random.normal(size=(40, 3))
     data = {"X": rows, "y": np.sign(rows[:, 0] * rows[:, 1] + 0.3 * random.normal(size=40))}
     result = model.solve(data, solver="clarabel", landmarks=40)
     assert result.objective == pytest.approx(model.solve(data).objective, rel=1e-6)
+
+
+def test_a_ball_for_each_class():
+    text = """
+        data X[n, d]
+        data y[n] in k
+        kernel φ(p[d]) @ φ(q[d]) = exp(-0.4 * norm(p - q)^2)
+        var c[k, φ]
+        var R2[k]
+        minimize sum(R2)
+        subject to
+          inside: norm(φ(X[i]) - c[y[i]])^2 <= R2[y[i]]  for i in n"""
+    F, c, best = nystroem(X, most=40)(X), cp.Variable(40), 0
+    for side in (-1, 1):
+        radius = cp.sum_squares(c) + cp.max(1 - 2 * F[side == Y] @ c)
+        best += cp.Problem(cp.Minimize(radius)).solve(cp.CLARABEL)
+    result = svmdsl.parse(text).solve(DATA, landmarks=40)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(best, rel=2e-6))
 
 
 def test_a_held_fit_is_compared_with_the_optimum_on_its_own_landmarks():

@@ -38,15 +38,16 @@ class Factor:
         return Factor(matrix, pivots[: len(matrix)], None)
 
     @staticmethod
-    def of(whole: Array) -> Factor:
-        """Factorise a semidefinite matrix."""
+    def of(whole: Array, least: float = ROUNDING) -> Factor:
+        """Factorise a semidefinite matrix. A pivot below the share `least` of its diagonal entry
+        counts as 0."""
         from scipy import fft
         from scipy.linalg import lapack
 
         root = np.sqrt(np.maximum(np.diagonal(whole), 0))
         scale = np.divide(1, root, out=np.zeros(len(root)), where=root > 0)
         unit = Dense(whole, scale).unit(scale)
-        upper, order, rank, _ = lapack.dpstrf(unit.T, tol=ROUNDING, overwrite_a=1)
+        upper, order, rank, _ = lapack.dpstrf(unit.T, tol=least, overwrite_a=1)
         factor, pivots = np.zeros((rank, len(root))), order[:rank] - 1
         factor[:, order - 1] = np.triu(upper[:rank])
         factor *= root
