@@ -6,25 +6,22 @@ model that is itself a dual, b is a multiplier, and stationarity gives the equat
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import NamedTuple
 
 from svmdsl.atoms.signs import NEGATIVE
 from svmdsl.duality.elimination import exclude
-from svmdsl.duality.lagrangian import Lagrangian, Multiplier
+from svmdsl.duality.lagrangian import Lagrangian, Multiplier, Unknown
 from svmdsl.duality.notation import swapped
 from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
 from svmdsl.normal.terms import Entry, Sum, Term, minus, scaled, times
 
 
-class SupportRow(NamedTuple):
+@dataclass(kw_only=True)
+class SupportRow(Unknown):
     """A row at which `zero` is 0, if it passes the guards and `entry` is strictly within bounds."""
 
-    entry: Entry
-    bounds: dict[int, Sum]
-    guards: trees.Guards
     zero: Sum
 
 
@@ -67,7 +64,7 @@ def _tight(found: Lagrangian, multiplier: Multiplier) -> SupportRow:
             bounds[-1] = terms.divided(minus(priced, slope), (priced[0].without(own),))
             end = times((term.multiple,), terms.moved(end, slack.entry, term.primal))
             zero = minus(zero + end, (term,))
-    return SupportRow(own, bounds, guards, zero)
+    return SupportRow(own, bounds, guards, zero=zero)
 
 
 def _differ(*tests: t.Expr) -> bool:
@@ -98,7 +95,7 @@ def _stationary(found: Lagrangian) -> Iterator[SupportRow]:
                 sign, name = next(names, (1, found.multipliers[entry.name].copies or entry.name))
                 new = replace(entry, name=name, role="dual" if entry.at else "primal")
                 zero += scaled((swapped(term, entry, new),), sign)
-        yield SupportRow(variable.entry, variable.limits, variable.guards, zero)
+        yield SupportRow(variable.entry, variable.limits, variable.guards, zero=zero)
 
 
 def _rates(found: Lagrangian, zero: Sum) -> dict[str, Term]:
@@ -142,10 +139,10 @@ def _by_class(found: Lagrangian, row: SupportRow) -> Iterator[SupportRow]:
             odd = tuple(term for term in zero if dict(term.factors).get(label, 0) % 2)
             zero = tuple(term.without(label) for term in scaled(odd, sign) + minus(zero, odd))
             guards += (t.Compare("==", terms.named(label), trees.number(sign)),)
-        new = replace(row.entry, at=tuple(trees.fresh(e.axis, e.whole) for e in row.entry.indices))
+        new = replace(row.entry, at=tuple(trees.fresh(e.axis, e.whole) for e in row.at))
         bounds = {side: terms.moved(end, row.entry, new) for side, end in row.bounds.items()}
         guards = terms.at_entry(guards, row.entry, new)
-        yield SupportRow(new, bounds, guards, terms.moved(zero, row.entry, new))
+        yield SupportRow(new, bounds, guards, zero=terms.moved(zero, row.entry, new))
 
 
 def _from_two(found: Lagrangian, first: SupportRow, second: SupportRow) -> Recovery | None:

@@ -67,7 +67,7 @@ class UsedColumns:
     def widened(self, found: Solution, *prepared: PreparedRisk) -> Solution | None:
         """Give all the columns to a solution that was found with one empty column.
 
-        The readings are of the problem with one empty column and with two. None if the other empty
+        `prepared` are the risks with one empty column and with two. None if the other empty
         columns might change the answer: that one has a weight or a cost, or is in a `max`.
         """
         if found.status != "optimal":
@@ -101,15 +101,12 @@ class UsedColumns:
 
 
 def _nodes(problem: Expanded) -> Iterator[t.Node]:
-    """Yield every factor and filter of the problem."""
-    pieces, variables = problem.pieces.values(), problem.variables.values()
-    sums = [problem.objective, *(each.body for each in problem.relations)]
-    sums += [*(a for e in pieces for a in e.arguments), *(e.lower or () for e in variables)]
-    for term in (term for each in (*sums, *(e.upper or () for e in variables)) for term in each):
+    """Yield every factor and every filter in the problem's normal form."""
+    for term in problem.all_terms():
         yield from (*(base for base, _ in term.factors), *term.guards)
     yield from (guard for each in problem.relations for guard in each.guards)
-    yield from (guard for each in variables for guard in each.guards)
-    yield from (guard for each in pieces for guard in each.guards + each.among)
+    yield from (guard for each in problem.variables.values() for guard in each.guards)
+    yield from (guard for each in problem.pieces.values() for guard in each.guards + each.among)
 
 
 def _is_alike(node: t.Node, axis: str) -> bool:

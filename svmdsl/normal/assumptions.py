@@ -6,7 +6,6 @@ assumption is given here as a known term, whose evaluation fails just as the mod
 """
 
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 from svmdsl.atoms.sum_largest import SUM_LARGEST
@@ -28,10 +27,7 @@ def assumptions(problem: Expanded, for_dual: bool = False) -> Sum:
     """
     pairs = sorted(problem.paired, key=str)
     found = [terms.single(trees.join("@", *map(_zeros, each)))[0] for each in pairs]
-    bounds = (end for each in problem.variables.values() for end in each.bounds.values())
-    arguments = (each for piece in problem.pieces.values() for each in piece.arguments)
-    every = chain(problem.objective, *(e.body for e in problem.relations), *bounds, *arguments)
-    shown = {(_blanked(base), power) for term in every for base, power in term.factors}
+    shown = {(_blanked(e), power) for term in problem.all_terms() for e, power in term.factors}
     bases, divisors = {base for base, _ in shown}, {base for base, power in shown if power < 0}
     factors = list(problem.pieces.factors)
     for piece in (e for e in problem.pieces.values() if for_dual and e.atom.needs_entries):

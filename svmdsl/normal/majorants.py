@@ -19,7 +19,7 @@ from svmdsl.atoms.divide import QUADRATIC_OVER_LINEAR, RATIO
 from svmdsl.atoms.max import MAX
 from svmdsl.atoms.quadratic import PRODUCT, ROOT, SQUARE
 from svmdsl.atoms.real_power import RealPower
-from svmdsl.atoms.signs import NOT_NEGATIVE
+from svmdsl.atoms.signs import ANY, NOT_NEGATIVE
 from svmdsl.atoms.tanh import TANH
 from svmdsl.language import tree as t
 from svmdsl.normal import terms, trees
@@ -33,8 +33,8 @@ from svmdsl.normal.trees import Ix
 
 @dataclass(frozen=True)
 class Slope:
-    """The array of a function's slopes in its argument at `place`. With a sign, it holds their
-    sizes where they have that sign, and 0 elsewhere."""
+    """The array of a function's slopes in its argument at `place`. If `sign` is 1 or -1, the array
+    holds the absolute value of each slope that has that sign, and 0 for the other slopes."""
 
     entry: Entry
     place: int
@@ -55,7 +55,8 @@ class Tangent:
     """For each argument of a function that is not concave: the array of its last values, and that
     of the weights on its squared distance from them."""
     formula: Sum = ()
-    """Such a function, in which the name of each argument's last values stands for the argument."""
+    """The formula of a function that has `squares`. Each argument appears in it under the name of
+    the array of its last values."""
 
 
 class Majorants:
@@ -65,6 +66,8 @@ class Majorants:
         self.problem, self.pieces, self.signs = problem, problem.pieces, problem.signs
         self.names, self.is_convex = names, is_convex
         self.tangents: list[Tangent] = []
+        self.arrays: dict[Entry, bool] = {}
+        """An entry of each array that was added, and whether the array is never negative."""
         self.domains: list[Relation] = []
         """The constraints that were implied by functions which gave way to their tangents."""
         self.is_restricted = False
@@ -90,6 +93,7 @@ class Majorants:
         return tuple(found)
 
     def is_affine(self, value: Sum) -> bool:
+        """Whether the sum holds no piece."""
         return self.pieces.left_out(value) == value
 
     def with_inner(self, piece: Piece, argument: Sum, value: Sum) -> Sum:
@@ -121,8 +125,8 @@ class Majorants:
         return tuple(term for term in products if self.is_convex((term,)))
 
     def _by_sign(self, weight: Term) -> Iterator[tuple[int, Term]]:
-        """Yield each sign that a known term can have, with the term's size where it has that.
-        With no data, a term that may have either sign is taken to be positive."""
+        """Yield each sign that a known term can have, with a term that is its absolute value where
+        it has that sign and 0 elsewhere. With no data, a doubtful sign is taken to be positive."""
         plain = Term(weight.scale, weight.factors)
         signs = sorted(self.signs.of((plain,)) - {0})
         signs = signs if self.signs.is_exact else signs[-1:]
@@ -133,7 +137,7 @@ class Majorants:
             yield sign, replace(size[0], summed=weight.summed, guards=weight.guards)
 
     def _of_piece(self, piece: Piece, sign: int) -> Sum:
-        """Return a majorant of the piece times the sign."""
+        """Return a majorant of the piece times the sign, which is 1 or -1."""
         atom, curved = piece.atom, [not self.is_affine(each) for each in piece.arguments]
         if atom is ROOT and (sign < 0 or self.of(piece.body) != piece.body):
             piece, sign = replace(piece, atom=RealPower(0.5)), -sign
@@ -199,7 +203,7 @@ class Majorants:
                 return found
             if not any(terms.ratio(rest, each) for each in arguments):
                 arguments.append(rest)
-                squares.append((self._array("last", at), self._array("weight", at, True)))
+                squares.append((self.array("last", at), self.array("weight", at, True)))
             ratios = zip((terms.ratio(rest, each) for each in arguments), squares, strict=True)
             ratio, last = next((ratio, last) for ratio, (last, _) in ratios if ratio)
             return found + times(ratio, single(replace(last, role="primal")))
@@ -222,9 +226,9 @@ class Majorants:
         for place, (argument, signs) in enumerate(zip(arguments, ways, strict=True)):
             for way in {0} if len(signs) > 1 and self.is_affine(argument) else sorted(signs):
                 if terms.unknowns(argument):
-                    entry = self._array("slope", at + piece.over, bool(way))
+                    entry = self.array("slope", at + piece.over, bool(way))
                     slopes.append(Slope(entry, place, way))
-        return Tangent(piece, sign, arguments, tuple(slopes), self._array("level", at))
+        return Tangent(piece, sign, arguments, tuple(slopes), self.array("level", at))
 
     def _linear(self, tangent: Tangent) -> Sum:
         """Record a tangent, and return it with a majorant in place of each argument."""
@@ -235,14 +239,18 @@ class Majorants:
             found += times(single(slope.entry), self.of(scaled(argument, slope.sign or 1)))
         return terms.total(found, tangent.piece.over, tangent.piece.among) + single(tangent.level)
 
-    def _array(self, name: str, at: tuple[Ix, ...], is_size: bool = False) -> Entry:
-        """Return an entry of a new known array, which with `is_size` is never negative."""
+    def array(
+        self, name: str, at: tuple[Ix, ...], is_size: bool = False, kind: str = "data"
+    ) -> Entry:
+        """Add an array of data or a variable, and return its entry at these indices. With
+        `is_size`, it is never negative."""
         self._counts[name] += 1
         name = self.names.new(name + str(self._counts[name]) * (self._counts[name] > 1))
-        shape = terms.shape_of(at)
-        if is_size:
-            self.signs.declare(name, NOT_NEGATIVE)
-        return Entry(name, at, shape, symbol=t.Symbol(name, "data", t.NOWHERE, shape))
+        symbol = t.Symbol(name, kind, t.NOWHERE, terms.shape_of(at), is_known=kind == "data")
+        entry = Entry(name, at, symbol.axes, "primal" if kind == "var" else "known", symbol=symbol)
+        self.arrays[entry] = is_size
+        self.signs.declare(name, NOT_NEGATIVE if is_size else ANY)
+        return entry
 
 
 def _is_smooth(piece: Piece | None) -> bool:

@@ -149,11 +149,12 @@ class Pieces(dict[str, Piece]):
 
 
 class SharedPieces(Pieces):
-    """A store in which an expression that is written twice is one piece, so that it can cancel."""
+    """A store in which an expression that is written twice is one piece, so that it can cancel.
+    With `by_guards`, the two must also have the same guards."""
 
-    def __init__(self, signs: Signs) -> None:
+    def __init__(self, signs: Signs, by_guards: bool = False) -> None:
         super().__init__(signs)
-        self._entries: dict[object, Entry] = {}
+        self._by_guards, self._entries = by_guards, dict[object, Entry]()
 
     def new(self, piece: Piece) -> Sum:
         if not (found := super().new(piece)):
@@ -163,7 +164,8 @@ class SharedPieces(Pieces):
         order = {e.name: Ix(f"at {place}", None, False) for place, e in enumerate(indices)}
         sums = (terms.placed(each, order) for each in (*own.arguments, (Term(guards=own.among),)))
         forms = (frozenset((term.form, term.scale) for term in each) for each in sums)
-        key = own.atom, own.order, own.entry.shape, terms.shape_of(own.over), *forms
+        guards = own.guards if self._by_guards else ()
+        key = own.atom, own.order, guards, own.entry.shape, terms.shape_of(own.over), *forms
         return single(replace(self._entries.setdefault(key, own.entry), at=own.entry.at))
 
 
@@ -215,12 +217,12 @@ class Call:
         return self._applied(Piece(atom, bodies, *where, order))
 
     def whole(self, atom: Atom, array: Operand, *numbers: Operand) -> Operand:
-        """A call on known values is not expanded, so this one has an unknown, if only one that
-        cancels."""
+        """Refuse a function of a whole array, such as `inv`. Only a call with an unknown in its
+        argument comes here, since a call on known values is not expanded."""
         raise Unreadable(f"`{atom.name}` takes only known values", self.span)
 
     def symmetric(self, matrix: Operand, user: str) -> Operand:
-        """The matrix is taken to be symmetric, which the compiler checks."""
+        """Take the matrix to be symmetric. The compiler checks that it is."""
         return matrix
 
     def _applied(self, piece: Piece) -> Operand:

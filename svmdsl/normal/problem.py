@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from svmdsl.errors import Span, SvmError
@@ -15,7 +16,7 @@ from svmdsl.normal import terms, trees
 from svmdsl.normal.expansion import Expander
 from svmdsl.normal.pieces import Pieces, Unreadable
 from svmdsl.normal.signs import Signs
-from svmdsl.normal.terms import Entry, Sum
+from svmdsl.normal.terms import Entry, Sum, Term
 from svmdsl.normal.trees import Guards, Ix
 
 
@@ -115,6 +116,12 @@ class Expanded:
     @property
     def signs(self) -> Signs:
         return self.pieces.signs
+
+    def all_terms(self) -> Iterator[Term]:
+        """Yield the terms of the objective, the relations, the bounds and the pieces' arguments."""
+        bounds = (end for each in self.variables.values() for end in each.bounds.values())
+        arguments = (each for piece in self.pieces.values() for each in piece.arguments)
+        return chain(self.objective, *(each.body for each in self.relations), *bounds, *arguments)
 
 
 def expanded(program: t.Program, stage: int = 0, expander: Expander | None = None) -> Expanded:

@@ -6,9 +6,8 @@ constraint may be broken at a price, so that the first points need not meet it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 from svmdsl.atoms.divide import RATIO
 from svmdsl.errors import Span, SvmError
@@ -17,7 +16,7 @@ from svmdsl.language.axes import length
 from svmdsl.language.uses import is_known
 from svmdsl.normal import terms, trees
 from svmdsl.normal.expansion import Expander
-from svmdsl.normal.majorants import Majorants, Tangent
+from svmdsl.normal.majorants import Majorants
 from svmdsl.normal.names import Names
 from svmdsl.normal.pieces import Piece, SharedPieces, as_array
 from svmdsl.normal.problem import Relation, expanded
@@ -26,24 +25,13 @@ from svmdsl.normal.terms import Entry, Sum, scaled, single
 from svmdsl.normal.trees import Guards, Ix
 
 
-class _Shared(SharedPieces):
-    """A store that shares a piece only under the same guards, since the arrays of its tangent
-    have entries just where those hold."""
-
-    def new(self, piece: Piece) -> Sum:
-        self._entries = self._by_guards.setdefault(piece.guards, {})
-        return super().new(piece)
-
-    @cached_property
-    def _by_guards(self) -> dict[Guards, dict[object, Entry]]:
-        return {}
-
-
 class StepExpander(Expander):
     """An expander for one setting of the params, which also takes slices and any quotient."""
 
     def __init__(self, program: t.Program, signs: Signs | None = None) -> None:
-        super().__init__(program, _Shared(signs or Signs(program, at_defaults=True)))
+        # The arrays of a piece's tangent have entries only where the piece's guards hold.
+        pieces = SharedPieces(signs or Signs(program, at_defaults=True), by_guards=True)
+        super().__init__(program, pieces)
 
     def is_convex(self, form: Sum) -> bool:
         """Whether a quadratic form is convex. With no data, it is taken to be unless it multiplies
@@ -65,15 +53,12 @@ class StepExpander(Expander):
         if isinstance(node, t.Slice) and not is_known(node):
             index = trees.join("+", at[node.place], trees.join("-", node.over.first, t.Number(1.0)))
             return self.expand(node.base, (*at[: node.place], index, *at[node.place + 1 :]), guards)
-        is_quotient = isinstance(node, t.Binary) and node.operator == "/"
-        if not (is_quotient and isinstance(node, t.Binary) and not is_known(node.right)):
+        if not (isinstance(node, t.Binary) and node.operator == "/") or is_known(node.right):
             return super().expand(node, at, guards)
         sides = tuple(self.expand(each, at, guards) for each in (node.left, node.right))
         if self.pieces.degree(sides[1]) < 2 or not terms.unknowns(sides[0]):
-            try:
+            with suppress(SvmError):
                 return super().expand(node, at, guards)
-            except SvmError:
-                pass
         return self.pieces.new(Piece(RATIO, sides, guards, node.span))
 
 
@@ -85,7 +70,8 @@ class Step:
         self.model, self.stage, self.names = program, stage, Names(program)
         self.problem = problem = expanded(program, stage, expander)
         self.majorants = Majorants(problem, self.names, expander.is_convex)
-        self.price = self._entry("price", (), "data")
+        self.tangents = self.majorants.tangents
+        self.price = self.majorants.array("price", (), True)
         """The cost of each unit by which a constraint that is not convex is broken."""
         self.objective = self.majorants.of(problem.objective)
         self.relations: list[Relation] = []
@@ -98,15 +84,8 @@ class Step:
         for row, excess in self.relaxed:
             cost = terms.times(single(self.price), single(excess))
             self.objective += terms.total(cost, row.at, row.guards)
-
-    @property
-    def tangents(self) -> list[Tangent]:
-        return self.majorants.tangents
-
-    @property
-    def changed(self) -> set[str]:
+        self.changed = {row.name for row in self.relations}
         """The names of the constraints that are not convex."""
-        return {row.name for row in self.relations}
 
     @property
     def is_usable(self) -> bool:
@@ -119,7 +98,8 @@ class Step:
         return bool(self.tangents and is_read and not is_strict)
 
     def _constrain(self, links: list[Relation], is_new: bool = False) -> None:
-        """Add the step's form of a constraint that has these links, unless they are all convex."""
+        """Add the step's form of these relations, unless they are all convex and the model has them
+        already. `is_new` says that it has not."""
         sides = []
         for row in links:
             if row.operator == "==" and not self.majorants.is_affine(row.body):
@@ -131,30 +111,22 @@ class Step:
             return
         for row, bound in zip(sides, bounds, strict=True):
             if bound != row.body:
-                self.relaxed.append((row, excess := self._entry("excess", row.at, "var")))
+                excess = self.majorants.array("excess", row.at, True, "var")
+                self.relaxed.append((row, excess))
                 bound += single(excess)
             self.relations.append(replace(row, body=bound))
 
-    def _entry(self, name: str, at: tuple[Ix, ...], kind: str) -> Entry:
-        name, shape = self.names.new(name), terms.shape_of(at)
-        symbol = t.Symbol(name, kind, t.NOWHERE, shape, is_known=kind == "data")
-        return Entry(name, at, shape, "known" if symbol.is_known else "primal", symbol=symbol)
-
-    def declarations(self) -> Iterator[tuple[Entry, t.Data | t.Var]]:
-        """Yield an entry of each array that the step adds to the model, with its declaration."""
-        known = [(self.price, True)] if self.relaxed else []
-        for each in self.tangents:
-            known += [*((e.entry, bool(e.sign)) for e in each.slopes), (each.level, False)]
-            known += (pair for e in each.squares for pair in zip(e, (False, True), strict=True))
-        size = t.Domain(t.Number(0.0))
-        for entry, is_size in known:
-            yield entry, t.Data(entry.name, entry.shape, size if is_size else None, None)
-        for row, entry in self.relaxed:
+    def _declared(self, entry: Entry) -> t.Statement:
+        """Return the declaration of an array that the step adds to the model."""
+        domain = t.Domain(t.Number(0.0)) if self.majorants.arrays[entry] else None
+        for row in (row for row, excess in self.relaxed if excess == entry):
             loops, test = trees.loops(row.at) if row.guards else (), trees.all_of(row.guards)
-            yield entry, t.Var(entry.name, entry.shape, size, loops=loops, condition=test)
+            return t.Var(entry.name, entry.shape, domain, loops=loops, condition=test)
+        return t.Data(entry.name, entry.shape, domain, None)
 
     def keys(self) -> list[str]:
-        """Name the step's `relations`. Only one that is alone in its constraint keeps that name."""
+        """Return a name for each of `relations`: that of its constraint, with a number after it if
+        the constraint gave rise to several."""
         names = [row.name for row in self.relations]
         return [e if names.count(e) == 1 else f"{e}, part {k}" for k, e in enumerate(names, 1)]
 
@@ -162,7 +134,7 @@ class Step:
         """Return the model with the step in place of its problem."""
         model, pieces, sense = self.model, self.problem.pieces, self.problem.sense
         own, parts = model.stages[self.stage], t.problems(model.statements)
-        changed, added = self.changed, dict(self.declarations())
+        changed, added = self.changed, self.majorants.arrays
         kept = [e for e in parts[self.stage] if not isinstance(e, t.Constraint)]
         kept += (replace(e, name=key) for key, e in own.constraints.items() if key not in changed)
         if self.objective != self.problem.objective:
@@ -174,6 +146,6 @@ class Step:
             sign = row.operator.replace(">", "<") if row.flipped else row.operator
             where = trees.loops(row.at), trees.all_of(row.guards), terms.shape_of(row.at)
             kept.append(t.Constraint(key, sides, (sign,), *where, span=row.span))
-        parts[self.stage] = [*kept, *added.values()]
+        parts[self.stage] = [*kept, *map(self._declared, added)]
         symbols = {**model.symbols, **{entry.name: entry.symbol for entry in added}}
         return replace(model, statements=tuple(e for own in parts for e in own), symbols=symbols)

@@ -54,6 +54,14 @@ def test_sparse_columns_give_the_optimum_of_dense_ones(penalty):
     assert thin.status == "optimal" and thin.objective == approx(dense.objective, rel=2e-6)
 
 
+def test_a_local_solve_takes_empty_columns():
+    model = svmdsl.load("bounded_hinge")
+    thin = model.solve({"X": sparse.csr_array(WIDE), "y": DATA["y"]})
+    narrow = model.solve(DATA)
+    assert thin.status == "local" and np.flatnonzero(thin["w"]).tolist() == USED
+    assert thin.decision_function(WIDE) == approx(narrow.decision_function(DATA["X"]), abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("line", "factor"), [("let c = d / 40", "c"), ("let f(v) = v * d", "f(1 / 40)")]
 )

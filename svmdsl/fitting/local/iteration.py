@@ -12,7 +12,6 @@ from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ from svmdsl.errors import SvmError
 from svmdsl.fitting.local.slopes import Slopes
 from svmdsl.fitting.stage import Stage, solve_stage
 from svmdsl.normal.directions import uses_in
-from svmdsl.normal.problem import Relation
 from svmdsl.normal.steps import Step
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
@@ -34,10 +32,12 @@ from svmdsl.risk.reading.model import RiskForm
 
 SETTLED = RELATIVE / 10
 """A step offers no improvement if it gains at most this share of the objective."""
-STILL, STALLED = 1e-5, 1e-3
-"""Such a step is still taken if it moves the arguments by more than the first share, as it may
-where the objective is nearly all constant. The price rises after a step that leaves the constraints
-as broken as they were, and gains less than the second share."""
+STILL = 1e-5
+"""A step that offers no improvement is still taken if it moves the arguments by more than this
+share, as it may where the objective is nearly all constant."""
+STALLED = 1e-3
+"""The price rises after a step that gains less than this share of the merit, and leaves the
+constraints about as broken as they were."""
 MOST_STEPS = 500
 DIVERGED = 1e15
 """The steps are given up once the objective is so many times its first size below 0."""
@@ -46,7 +46,8 @@ PRICES, DAMPINGS = (1e-3, 1e12), (1e-4, 1e8)
 MANY_ARGUMENTS = 2000
 """With more arguments than this, the steps stop at the accuracy to which each one is certified."""
 MANY_WEIGHTS = 100
-"""With so many variables, a first step that charges them too little is slow, as few are 0."""
+"""With this many variables, the first step takes its tangents at 0 and not along a chord. A chord
+charges the variables less, so fewer of them are 0, and that step is slow to solve."""
 NUDGE = 1e-6
 """A tie in a subtracted `max` is broken by moving the arguments by this share of their size."""
 
@@ -74,11 +75,14 @@ class Steps:
         """The seconds that the steps spent on loading solvers, which no time limit counts."""
         self.last: Solution | None = None
         """The last step that was solved, however that ended."""
-
-    @cached_property
-    def _constraints(self) -> list[tuple[Relation, list[KnownSum]]]:
-        pieces, rows = self.step.problem.pieces, (row for row, _ in self.step.relaxed)
-        return [(row, [KnownSum((term,), pieces) for term in row.body]) for row in rows]
+        pieces, rows = step.problem.pieces, (row for row, _ in step.relaxed)
+        self._constraints = [(row, [KnownSum((e,), pieces) for e in row.body]) for row in rows]
+        """Each constraint that is not convex, with its terms."""
+        self._ends = np.cumsum([each.constants.size for each in self.slopes])
+        """Where the arguments of each tangent end, in the vector of all the arguments."""
+        self.is_large = self._ends[-1] > MANY_ARGUMENTS
+        self.least_gain = RELATIVE if self.is_large else SETTLED
+        """The share of the objective that a step must gain to count as an improvement."""
 
     def origin(self) -> Array:
         """Return the point that is nearest to 0 within the bounds of the variables."""
@@ -104,13 +108,11 @@ class Steps:
     def arrays(self, arguments: Array, damping: float) -> dict[str, Any] | None:
         """Return the arrays of the tangents at these arguments, or None if one has no slope."""
         found: dict[str, Array] = {}
-        ends = np.cumsum([each.constants.size for each in self.slopes])
-        for each, own in zip(self.slopes, np.split(arguments, ends[:-1]), strict=True):
-            try:
+        with suppress(NotRisk):
+            for each, own in zip(self.slopes, np.split(arguments, self._ends[:-1]), strict=True):
                 found |= each.at(own.reshape(each.constants.shape), damping)
-            except NotRisk:
-                return None
-        return found
+            return found
+        return None
 
     def _arguments(self, point: Bindings) -> Array:
         return np.concatenate([each.values(point).ravel() for each in self.slopes])
@@ -154,11 +156,10 @@ class Steps:
             misses = np.maximum(-each.sum(axis=0), 0)
             is_feasible &= bool(np.all(misses <= RELATIVE / 2 * np.abs(each).sum(axis=0)))
             excess, worst = excess + misses.sum(), max(worst, misses.max(initial=0))
-        arguments = self._arguments(point)
+        if not np.isfinite(goal):
+            return None
         measures = sense * float(goal), sense * (found.objective or 0.0), excess, worst, is_feasible
-        return (
-            Point(found, arrays, price, values, arguments, *measures) if np.isfinite(goal) else None
-        )
+        return Point(found, arrays, price, values, self._arguments(point), *measures)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,14 +199,6 @@ class Iteration:
     @property
     def point(self) -> Point:
         return self.points[-1]
-
-    @property
-    def _is_large(self) -> bool:
-        return len(self.point.arguments) > MANY_ARGUMENTS
-
-    @property
-    def _least_gain(self) -> float:
-        return RELATIVE if self._is_large else SETTLED
 
     def run(self, start: Array, is_origin: bool) -> None:
         """Go on to a local point, or raise `Unsettled`."""
@@ -247,11 +240,14 @@ class Iteration:
         return max(abs(self._merit(self.point)), RELATIVE * abs(self.objectives[0]))
 
     def _is_settled(self, trial: Point) -> bool:
-        """Whether the step at the point offers no improvement. Damping hides some of that. A step
-        that cannot even match the point has lost too many digits to say. Where the step's answer is
-        the point itself, a slight gain is only the rounding of data that is far from 0."""
+        """Whether the step from the point offers no improvement.
+
+        Damping shortens a step, so the gain that is allowed shrinks with it. A step whose optimum
+        is clearly above the point's merit is inaccurate, and proves nothing. If the step's answer
+        is the point itself, a slight gain is only the rounding of data that is far from 0.
+        """
         gain = (self._merit(self.point) - trial.promised) / (self._size or 1.0)
-        most = self._least_gain if self._has_moved(trial, RELATIVE) else 10 * RELATIVE
+        most = self.steps.least_gain if self._has_moved(trial, RELATIVE) else 10 * RELATIVE
         return -10 * RELATIVE <= gain <= most / max(self.damping, 1)
 
     def _has_moved(self, trial: Point, share: float) -> bool:
@@ -259,20 +255,15 @@ class Iteration:
         return bool(np.linalg.norm(after - before) > share * np.linalg.norm(after))
 
     def _is_progress(self, trial: Point) -> bool:
-        is_moving = self._has_moved(trial, STILL) and not self._is_large
+        """Whether the trial is worth moving to, because it is lower or is still converging."""
+        is_moving = self._has_moved(trial, STILL) and not self.steps.is_large
         if self._is_lower(trial, ROUNDING):
             return is_moving or not self._is_settled(trial)
         # Rounding can hide the last gains of steps that are sure to gain, and still closing in.
-        moves = np.linalg.norm(
-            np.diff([e.arguments for e in (*self.points, trial)], axis=0), axis=1
-        )
+        moves = np.diff([each.arguments for each in (*self.points, trial)], axis=0)
+        is_closing = np.linalg.norm(moves[-1]) < 0.99 * np.linalg.norm(moves[0])
         is_sure = not (self.steps.is_damped or self.steps.step.relaxed)
-        return (
-            is_moving
-            and is_sure
-            and moves[-1] < 0.99 * moves[0]
-            and self._is_lower(trial, -RELATIVE)
-        )
+        return bool(is_moving and is_sure and is_closing and self._is_lower(trial, -RELATIVE))
 
     def _is_restated(self, trial: Point) -> bool:
         """Whether the trial is as good as the point, which came from quite another step. The
@@ -289,6 +280,7 @@ class Iteration:
         return self.steps.solve(arrays, self.price, last)
 
     def _take(self, trial: Point) -> None:
+        """Move to the trial, and adjust the price and the damping for the next step."""
         self._streak += bool(self.points)
         is_stalled = self.points and not self._is_lower(trial, STALLED)
         if is_stalled and not trial.is_feasible and trial.excess > 0.9 * self.point.excess:
@@ -303,16 +295,16 @@ class Iteration:
 
     def _extrapolated(self) -> bool:
         """Try the step whose tangents are taken further along the last move, with Nesterov's
-        momentum. Return whether it made progress. A few tangents that only switch between pieces
-        are heading nowhere."""
+        momentum. Return whether it made progress. It is not tried on a small problem whose tangents
+        are all of `max` and `abs`, since those jump between pieces and follow no trend."""
         is_switching = all(each.piece.lines for each in self.steps.step.tangents)
-        if not self._streak or (is_switching and not self._is_large):
+        if not self._streak or (is_switching and not self.steps.is_large):
             return False
         before, after = (each.arguments for each in self.points)
         x = after + (after - before) * (self._streak + 1) / (self._streak + 3)
         arrays = self.steps.arrays(x, self.damping)
         trial = arrays and self._solved(arrays)
-        is_progress = bool(trial and self._is_lower(trial, self._least_gain))
+        is_progress = bool(trial and self._is_lower(trial, self.steps.least_gain))
         if trial and self._is_lower(trial, ROUNDING):
             self._take(trial)
         self._streak *= is_progress
@@ -327,7 +319,7 @@ class Iteration:
         for near in (x + nudge, x - nudge):
             arrays = steps.arrays(near, self.damping) or here
             trial = None if _are_alike(here, arrays, 0.1) else self._solved(arrays)
-            if trial and self._is_lower(trial, self._least_gain):
+            if trial and self._is_lower(trial, self.steps.least_gain):
                 self._take(trial)
                 return True
         return False

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from fractions import Fraction
-from functools import partial, reduce
-from operator import add
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from svmdsl.problem import Array
 from svmdsl.risk.reading.cells import Bindings, Cells, KnownSum, NotRisk
 
 STEEPEST = 1e6
-"""A slope that grows without limit, as a root's does at 0, is held to so many times the least."""
+"""A slope that grows without limit, as a root's does at 0, is capped at this multiple of the
+function's smallest slope."""
 CHORD = [Fraction(k, 8) for k in (1, 3, 5, 7)]
 """The mean of the tangents at these points is near the chord from 0 to 1."""
 DIFFERENCE = 1e-5
@@ -52,20 +53,19 @@ class Slopes:
         cells = point.cells(self.inner.at, self.inner.guards)
         return np.array([each.each(cells) for each in arguments or self.arguments])
 
-    def first(self, origin: Bindings, damping: float, is_wide: bool) -> dict[str, Array]:
-        """Return the arrays of a step that knows no point. It replaces a concave function of a
-        hinge or a size by about its chord from 0 to 1, which makes a bounded hinge a plain one, and
-        a root a 1-norm. With `is_wide`, it takes the tangent at the origin if that is finite."""
+    def first(self, origin: Bindings, damping: float, is_wide: bool) -> dict[str, Any]:
+        """Return the arrays of the first step, which has no last point.
+
+        A concave function of a hinge or of an absolute value is replaced by about its chord from 0
+        to 1. That makes a bounded hinge a plain one, and a root a 1-norm. With `is_wide`, the
+        tangent at the origin is taken instead, if its slopes are finite.
+        """
+        if is_wide and all(each.sign for each in self.tangent.slopes):
+            own = self.at(self.values(origin), damping)
+            if all(np.all(abs(own[each.entry.name]) < STEEPEST) for each in self.tangent.slopes):
+                return own
         found = [self.at(self.values(origin, each), damping) for each in self._firsts]
-        chord = {name: reduce(add, (e[name] for e in found)) / len(found) for name in found[0]}
-        if not is_wide or any(each.sign == 0 for each in self.tangent.slopes):
-            return chord
-        own = self.at(self.values(origin), damping)
-        return (
-            own
-            if all(np.all(abs(own[e.entry.name]) < STEEPEST) for e in self.tangent.slopes)
-            else chord
-        )
+        return {name: sum(each[name] for each in found) / len(found) for name in found[0]}
 
     def at(self, values: Array, damping: float) -> dict[str, Array]:
         """Return the arrays by name. `NotRisk` is raised if the function has no slope there."""
