@@ -29,7 +29,7 @@ def made_convex(program: Program) -> tuple[Program, list[str]]:
     found, changes = list(spheres(program)), list[tuple[t.Statement, t.Statement]]()
     for sphere in found:
         if (row := program.constraints[sphere.name or ""]).operators == ("==",):
-            operator = "<=" if row.sides[1] is sphere.size else ">="
+            operator = "<=" if sphere.side == 1 else ">="
             changes.append((row, replace(row, operators=(operator,))))
             text, bound = unparse(sphere.length), unparse(sphere.size)
             notes.append(

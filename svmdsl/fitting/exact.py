@@ -6,7 +6,7 @@ normal. The answer is then put back in the model's terms, and checked against th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -94,15 +94,15 @@ def _check_size(size: int, most: int, noun: str) -> None:
 def _conditions(evaluator: ExactEvaluator) -> Iterator[Condition]:
     """Yield each entry of each bound and constraint of the evaluator's program."""
     program = evaluator.program
-    for var in (each for each in program.all(tree.Var) if each.domain):
-        domain, values = var.domain or tree.Domain(), evaluator.named(var.name)
+    for var in program.all(tree.Var):
+        domain, values = var.domain or tree.Domain(), np.asarray(evaluator.named(var.name))
         sides = (domain.lower, domain.lower_strict, 1), (domain.upper, domain.upper_strict, -1)
         for end, is_strict, sign in sides:
-            ends = np.broadcast_to(
-                np.array(evaluator.value(end) if end else np.inf, object), np.shape(values)
-            )
-            for at in (at for at in _places(evaluator, var) if not isinstance(ends[at], float)):
-                room = (np.asarray(values)[at] + -ends[at]) * sign
+            ends = np.broadcast_to(evaluator.value(end) if end else -sign * np.inf, values.shape)
+            for at in (at for at in _places(evaluator, var) if ends[at] != -sign * np.inf):
+                if not isinstance(ends[at], Fraction):
+                    raise NotExact(f"a bound on {var.name} is not a fraction")
+                room = (values[at] + -ends[at]) * sign
                 yield Condition(room, ">" if is_strict else ">=", var.name)
     for name, row in program.constraints.items():
         if row.is_semidefinite:
@@ -125,28 +125,32 @@ def _places(evaluator: ExactEvaluator, var: tree.Var) -> list[tuple[int, ...]]:
 
 
 class _Proof:
-    """The proof of one result. `written` evaluates the model as it is written, at the optimum."""
+    """The proof of one result.
+
+    `own` evaluates the programme that is proved, in its unknowns. `written` evaluates the model as
+    it is written, at the optimum.
+    """
 
     def __init__(self, result: Result, solution: Solution, written: ExactEvaluator) -> None:
-        self.result, self.written, self.floats = result, written, solution.values
+        self.result, self.written = result, written
         self.divided = divided = written.program.once(divided_by_margin)
         program = divided.program if divided else written.program
-        self.powers = divided.variables if divided else {}
-        self.near = Fraction(result.objective or 0)
-        if divided and self.near <= 0:
+        self.near = near = result.objective or 0.0
+        if divided and near <= 0:
             raise NotExact("the widest margin is not above 0")
         self.own = own = replace(written, program=program, solved={}, guess=[], conditions=[])
         for var in program.all(tree.Var):
-            guess = as_dense(self.floats.solved[var.name]) / float(self._scale(var.name, self.near))
+            guess = as_dense(solution.values.solved[var.name]) / self._scale(var.name, near)
             own.solved[var.name] = unknowns = np.full(np.shape(guess), ZERO, object)
             for at in _places(own, var):
                 unknowns[at] = own.unknown(np.asarray(guess)[at])
             own.solved[var.name] = unknowns[()]
         assert program.objective
         self.sense = -ONE if program.objective.sense == "maximize" else ONE
-        self.goal = own.value(program.objective.value) * self.sense
-        is_norm = isinstance(self.goal, Norm) and self.goal.factor > 0
-        self.cost = _polynomial(self.goal.squares if is_norm else self.goal, 2, "the objective")
+        goal = own.value(program.objective.value) * self.sense
+        self.norm = goal if isinstance(goal, Norm) and goal.factor > 0 else None
+        """The norm that is minimised, if the cost is its square."""
+        self.cost = _polynomial(self.norm.squares if self.norm else goal, 2, "the objective")
         self.conditions = [*list(_conditions(own)), *own.conditions]
         for row in self.conditions:
             row.body = _polynomial(row.body, 1, f"the constraint {row.source}")
@@ -154,71 +158,63 @@ class _Proof:
         _check_size(len(self.conditions), MOST_CONDITIONS, "constraints and bounds")
 
     def _scale(self, name: str, margin: Any) -> Any:
-        """Return the number by which a variable was divided."""
-        return margin if self.powers.get(name) else ONE
+        """Return the number by which a variable was divided. The margin was divided by itself."""
+        return margin if self.divided and self.divided.variables.get(name, 1) else 1
 
-    def _outer(self, cost: Fraction) -> tuple[Any, Callable[[Condition], Any]]:
-        """Return the model's objective at this cost, and the function that gives the ratio of a
-        condition's dual to its multiplier."""
+    def _outer(self, cost: Fraction) -> tuple[Any, dict[str, Any]]:
+        """Return the model's objective at this cost, and for each constraint the ratio of its dual
+        to its multiplier."""
         value, slope, divided = cost, ONE, self.divided
-        if (isinstance(self.goal, Norm) or divided) and cost <= 0:
+        if (self.norm or divided) and cost <= 0:
             raise NotExact("the norm that it minimises is 0, so it has no multipliers")
-        if isinstance(self.goal, Norm):
-            value = root(cost) * self.goal.factor  # type: ignore[assignment]
+        if self.norm:
+            value = root(cost) * self.norm.factor  # type: ignore[assignment]
             slope = value / (2 * cost)
         if not divided:
-            return value * self.sense, lambda row: slope * self.sense * row.sign
+            return value * self.sense, dict.fromkeys(self.result.duals, slope * self.sense)
         margin = self.written.value(divided.sphere.root(divided.sphere.size)) / value
-        slope = -slope * margin / value
-
-        def rate(row: Condition) -> Any:
-            return (
-                slope * row.sign / power(margin, Fraction(divided.constraints.get(row.source, 0)))
-            )
-
-        return margin, rate
+        divisors = {name: power(margin, Fraction(e)) for name, e in divided.constraints.items()}
+        return margin, {name: -slope * margin / value / e for name, e in divisors.items()}
 
     def exact(self) -> Exact:
         """Prove the optimum, and put it in the model's terms."""
-        result, written, divided = self.result, self.written, self.divided
-        floats = {name: as_dense(value) for name, value in result.duals.items()}
+        result, written, own = self.result, self.written, self.own
+        floats = {name: np.asarray(as_dense(value)) for name, value in result.duals.items()}
         priced = [e for e in self.conditions if e.place is not None and e.source in floats]
-        rate = self._outer(Fraction(self.cost.at(self.own.guess)))[1]
+        rates = self._outer(Fraction(self.cost.at(own.guess)))[1]
         for row in priced:
-            row.guess = float(np.asarray(floats[row.source])[row.place]) / float(rate(row))
-        x, prices = proved(self.cost, self.conditions, self.own.guess, written.deadline)
+            row.guess = row.sign * floats[row.source][row.place] / float(rates[row.source])
+        x, prices = proved(self.cost, self.conditions, own.guess, written.deadline)
         self.prices = dict(zip(self.conditions, prices, strict=True))
-        objective, rate = self._outer(self.cost.at(x))
-        for var in written.program.all(tree.Var):  # A margin that was held at 1 is not among them.
-            found = elementwise(
-                lambda e: Polynomial.of(e).at(x), self.own.solved.get(var.name, ONE)
-            )
-            scale = objective if divided and var.name == divided.margin else None
-            written.solved[var.name] = found * (scale or self._scale(var.name, objective))
+        objective, rates = self._outer(self.cost.at(x))
+        for var in written.program.all(tree.Var):  # A margin that was held at 1 is no unknown.
+            found = elementwise(lambda e: Polynomial.of(e).at(x), own.solved.get(var.name, ONE))
+            written.solved[var.name] = found * self._scale(var.name, objective)
         self._check_as_written(objective)
-        duals = {e.source: np.full(np.shape(floats[e.source]), ZERO, object) for e in priced}
+        duals = {e.source: np.full(floats[e.source].shape, ZERO, object) for e in priced}
         for row in priced:
-            duals[row.source][row.place] = self.prices[row] * rate(row)
-        if divided and (sphere := divided.sphere).name in floats:
-            is_right = written.program.constraints[sphere.name].sides[1] == sphere.size
-            rate = objective / written.value(sphere.size) / Fraction(sphere.power)
-            duals[sphere.name] = np.asarray(rate if is_right else -rate)
+            duals[row.source][row.place] = row.sign * self.prices[row] * rates[row.source]
+        if self.divided and (sphere := self.divided.sphere).name in floats:
+            duals[sphere.name] = np.asarray(sphere.dual(objective, written.value(sphere.size)))
         duals = {name: duals[name][()] for name in floats if name in duals}
         written.solved.update({("dual", name): value for name, value in duals.items()})
         variables = {}
         for name in result.variables:
             with suppress(NotExact):
-                variables[name] = written.named(name)
+                if all(isinstance(each, Number) for each in entries(written.named(name))):
+                    variables[name] = written.named(name)
         numbers = [e for part in (variables, duals) for v in part.values() for e in entries(v)]
         _check_size(max(map(bits, [objective, *numbers])), MOST_BITS, "binary digits in a number")
         found = Exact(objective, _listed(variables), _listed(duals))
         with suppress(NotExact, TypeError):
-            found = self._with_rows(found, duals) if result.rows else found
+            if result.rows:
+                found = replace(found, rows=self._rows(duals))
+                found = self._with_hyperplane(found)
         return found
 
     def _check_as_written(self, objective: Number) -> None:
-        """Check the point against the model itself, where that had helpers or was divided, and
-        check that the objective is the one that the solver found."""
+        """Check that the objective is the one that the solver found. If the programme has helpers
+        or was divided by its margin, check the point against the model's own text too."""
         written, goal = self.written, self.written.program.objective
         is_same = abs(float(objective) - self.near) <= 1e-4 * abs(self.near) + 1e-9
         if goal and (self.divided or self.own.conditions):
@@ -227,40 +223,45 @@ class _Proof:
         if not is_same:
             raise NotExact("the model is not a convex linear or quadratic programme")
 
-    def _with_rows(self, found: Exact, duals: Mapping[str, Any]) -> Exact:
-        """Add the table by row, and a hyperplane's margin."""
-        written, rows, fit = self.written, self.result.rows, self.result.fit
-        program, reading = written.program, written.program.once(RowTerms)
-        assert program.decision and program.matrix and fit
-        body, symbols = program.decision.body, [e.symbol for e in program.decision.parameters]
+    def _decide(self, *arguments: Any) -> Any:
+        """Return the decision for one row."""
+        decision = self.written.program.decision
+        assert decision
+        symbols = (each.symbol for each in decision.parameters)
+        return self.written.value(decision.body, dict(zip(symbols, arguments, strict=True)))
 
-        def decide(*arguments: Any) -> Any:
-            return written.value(body, dict(zip(symbols, arguments, strict=True)))
-
-        names = program.matrix.name, *(each.name for each in program.decision.further)
-        points, *further = map(written.named, names)
-        columns = {"decision": np.array(list(map(decide, points, *further)), object)}
-        columns["loss"] = self._losses(reading, len(rows))
-        hinges = [price for row, price in self.prices.items() if row.is_hinge]
+    def _rows(self, duals: Mapping[str, Any]) -> Rows:
+        """Return the result's table by row, with fractions in place of its figures."""
+        written, program, rows = self.written, self.written.program, self.result.rows
+        assert program.decision and program.matrix
+        arrays = [written.named(each.name) for each in program.decision.further]
+        decisions = np.array([*map(self._decide, written.named(program.matrix.name), *arrays)])
+        reading = program.once(RowTerms)
+        hinges = np.array([price for row, price in self.prices.items() if row.is_hinge], object)
         named = reading.multipliers(written.solved, duals)
-        columns["multiplier"] = np.array(hinges, object) if named is None else named
-        figures = (
-            _if_equal(own, [getattr(row, name) for row in rows]) for name, own in columns.items()
+        columns = (
+            _if_equal(decisions, [row.decision for row in rows]),
+            _if_equal(self._losses(reading, len(rows)), [row.loss for row in rows]),
+            _if_equal(hinges if named is None else named, [row.multiplier for row in rows]),
         )
-        records = (
-            replace(row, **dict(zip(columns, own, strict=True)))
-            for row, *own in zip(rows, *figures, strict=True)
-        )
-        found = replace(found, rows=Rows(tuple(records), rows.note))
-        if fit.w is None or fit.margin is None or further or program.all(tree.Kernel):
+        lines = zip(rows, *columns, strict=True)
+        records = (replace(e, decision=f, loss=loss, multiplier=u) for e, f, loss, u in lines)
+        return Rows(tuple(records), rows.note)
+
+    def _with_hyperplane(self, found: Exact) -> Exact:
+        """Add the decision's weights and offset if it is one hyperplane, and any margin."""
+        written, program, fit = self.written, self.written.program, self.result.fit
+        if not (fit and fit.w is not None and fit.w.ndim == 1 and program.matrix):
             return found
-        labels, units = (
-            written.named(program.target or ""),
-            elementwise(Fraction, np.eye(len(fit.w))),
-        )
-        weights = [decide(unit) - decide(unit * 0) for unit in units]
-        inverse = root(ONE / total(weight * weight for weight in weights))
-        least = min((labels * columns["decision"])[labels != 0])
+        points = written.named(program.matrix.name)
+        units = elementwise(Fraction, np.eye(len(fit.w))).reshape(-1, *points.shape[1:])
+        b = self._decide(points[0] * 0)
+        found = replace(found, w=(w := [self._decide(unit) - b for unit in units]), b=b)
+        if fit.margin is None or not any(w):
+            return found
+        inverse = root(ONE / total(weight * weight for weight in w))
+        pairs = zip(written.named(program.target or ""), points, strict=True)
+        least = min(label * self._decide(point) for label, point in pairs if label)
         return replace(found, margin=least * inverse, inverse_norm=inverse)
 
     def _losses(self, reading: RowTerms, size: int) -> Any:
@@ -293,11 +294,8 @@ def _listed(named: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _if_equal(exact: Any, floats: list[Any]) -> list[Any]:
-    """Return a column of exact figures if it is the table's own column, and else None for each."""
-    is_alike = None not in floats and exact.shape == np.shape(floats)
-    if (
-        is_alike
-        and np.abs(exact.astype(float) - floats).max() <= 1e-4 * np.abs(floats).max() + 1e-9
-    ):
-        return exact.tolist()
-    return [None] * len(floats)
+    """Return the exact figures if they agree with the table's decimals, and else None for each."""
+    if None in floats or exact.shape != np.shape(floats):
+        return [None] * len(floats)
+    is_equal = np.abs(exact.astype(float) - floats).max() <= 1e-4 * np.abs(floats).max() + 1e-9
+    return exact.tolist() if is_equal else [None] * len(floats)

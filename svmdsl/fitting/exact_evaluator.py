@@ -4,6 +4,8 @@ A value is a number, a polynomial in the unknowns, or an array of those. A `max`
 a helper unknown that is held above each of its arguments. That is a relaxation whatever the model
 does with the `max`, so a point that is optimal with the helpers, and has the same objective without
 them, is the model's optimum.
+
+Only a model that has been solved in floating point comes here, so its shapes and indices are sound.
 """
 
 from __future__ import annotations
@@ -19,8 +21,9 @@ from typing import Any
 import numpy as np
 
 from svmdsl.compiler import Inputs
+from svmdsl.compiler.evaluator import COMPARISONS
 from svmdsl.compiler.numerals import Ratio
-from svmdsl.fitting.exact_polynomials import ONE, Norm, Polynomial, total
+from svmdsl.fitting.exact_polynomials import ONE, ZERO, Norm, Polynomial, total
 from svmdsl.fitting.exact_proof import Condition, NotExact, check_time
 from svmdsl.language import tree as t
 from svmdsl.language.spellings.applications import application
@@ -34,7 +37,6 @@ MOST_BITS = 10_000
 
 Scope = Mapping[t.Symbol, Any]
 _NO_INDICES: Scope = {}
-_TESTS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 
 
 def as_written(number: float, name: str, digits: int = DATA_DIGITS) -> Any:
@@ -50,17 +52,19 @@ def as_written(number: float, name: str, digits: int = DATA_DIGITS) -> Any:
 
 def elementwise(function: Callable[..., Any], *values: Any) -> Any:
     """Apply a function element by element, to single values and arrays of one shape."""
-    shapes = {value.shape for value in values if isinstance(value, np.ndarray)}
-    if len(shapes) > 1:
-        raise TypeError("the shapes differ")
-    return np.frompyfunc(function, len(values), 1)(*values) if shapes else function(*values)
+    if not (shapes := [value.shape for value in values if isinstance(value, np.ndarray)]):
+        return function(*values)
+    columns = (np.broadcast_to(np.asarray(each, object), shapes[0]).flat for each in values)
+    return np.array([*map(function, *columns)], object).reshape(shapes[0])[()]
 
 
 def entries(value: Any) -> list[Any]:
+    """List the entries of an array, or a single value alone."""
     return list(value.flat) if isinstance(value, np.ndarray) else [value]
 
 
 def power(base: Any, exponent: Fraction) -> Any:
+    """Raise a number or a polynomial to a small whole power, or take its square root."""
     if exponent == Fraction(1, 2):
         return _root(base)
     if exponent != (whole := int(exponent)) or abs(whole) > 100:
@@ -68,7 +72,12 @@ def power(base: Any, exponent: Fraction) -> Any:
     if isinstance(base, Fraction) and abs(whole) * bits(base) > MOST_BITS:
         raise TypeError("the power has too many digits")
     found = math.prod([base] * abs(whole), start=ONE)
-    return found if whole >= 0 else ONE / found
+    return found if whole >= 0 else _quotient(ONE, found)
+
+
+def _quotient(above: Any, below: Any) -> Any:
+    """Divide by a number. The only floats are infinite, and no rounded one may come of them."""
+    return above * (ZERO if isinstance(below, float) else ONE / below)
 
 
 def bits(number: Any) -> int:
@@ -88,9 +97,10 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": lambda left, right: left + -right,
     "*": operator.mul,
-    "/": lambda left, right: left * (ONE / right),
+    "/": _quotient,
     "^": power,
 }
+_REARRANGEMENTS: dict[str, Any] = {"diag": np.diag, "I": np.diag, "trace": np.trace}
 
 
 @dataclass
@@ -110,6 +120,7 @@ class ExactEvaluator:
     """The conditions that hold the helpers up."""
 
     def unknown(self, guess: float | Fraction) -> Polynomial:
+        """Add an unknown that has this value at the solver's optimum."""
         self.guess.append(float(guess))
         return Polynomial({(len(self.guess) - 1,): ONE})
 
@@ -138,7 +149,8 @@ class ExactEvaluator:
     def turns(
         self, loops: Sequence[t.Loop], test: t.Expr | None, scope: Scope, at: tuple[int, ...] = ()
     ) -> Iterator[tuple[tuple[int, ...], Scope]]:
-        """Yield the places, from 0, and the scope of each of the loops' turns that pass."""
+        """Yield each iteration of the loops that passes the test: its positions, counted from 0,
+        and the scope with its indices."""
         if not loops:
             if test is None or self.value(test, scope):
                 yield at, scope
@@ -152,7 +164,7 @@ class ExactEvaluator:
             return map(Fraction, range(1, self.inputs.lengths[over] + 1))
         if over.members:
             return (self.value(member, scope) for member in over.members)
-        first, last = (_whole(self.value(end, scope)) for end in (over.first, over.last))
+        first, last = (round(self.value(end, scope)) for end in (over.first, over.last))
         return map(Fraction, range(first, last + 1))
 
     def value(self, node: t.Expr, scope: Scope = _NO_INDICES) -> Any:
@@ -160,24 +172,22 @@ class ExactEvaluator:
             return self._value(node, scope)
         except (TypeError, ValueError, IndexError, ArithmeticError):
             text = " ".join(node.span.text.split()) or "a part of the model"
-            raise NotExact(f"`{text}` is irrational, or is not linear or quadratic") from None
+            cause = "is irrational, or is no linear or quadratic function that fractions can take"
+            raise NotExact(f"`{text}` {cause}") from None
 
     def _value(self, node: t.Expr, scope: Scope) -> Any:
         match node:
             case t.Name(name):
                 return scope[node.symbol] if node.symbol in scope else self.named(name)
             case t.Index(base, indices):
-                at = (slice(None) if e is None else _place(self.value(e, scope)) for e in indices)
+                numbers = (self.value(index, scope) if index else None for index in indices)
+                at = (slice(None) if each is None else round(each) - 1 for each in numbers)
                 return self.value(base, scope)[tuple(at)]
             case t.Binary(sign, left, right):
                 sides = self.value(left, scope), self.value(right, scope)
-                if any(isinstance(side, float) for side in sides):
-                    raise TypeError("infinity is not a fraction")
-                return (
-                    np.tensordot(*sides, 1)[()]
-                    if sign == "@"
-                    else elementwise(_OPERATORS[sign], *sides)
-                )
+                if sign == "@":
+                    return np.tensordot(*sides, 1)[()]
+                return elementwise(_OPERATORS[sign], *sides)
             case t.Number(number):
                 return as_written(number, "the model")
             case t.Negate(operand):
@@ -195,22 +205,19 @@ class ExactEvaluator:
                 return self.solved[key]
             case t.Compare(sign, left, right):
                 sides = self.value(left, scope), self.value(right, scope)
-                if not all(isinstance(e, Number | float) for side in sides for e in entries(side)):
-                    raise TypeError("a condition tests an unknown")
-                found = elementwise(getattr(operator, _TESTS[sign]), *sides)
-                return (any if sign == "!=" else all)(entries(found)) if node.is_whole else found
+                found = getattr(np, COMPARISONS[sign])(*sides)
+                return (np.any if sign == "!=" else np.all)(found) if node.is_whole else found
             case t.Logical(word, left, right):
-                if (first := self.value(left, scope)) is (word == "or") and not node.axes:
+                first = self.value(left, scope)
+                if not node.axes and first == (word == "or"):
                     return first
-                return elementwise(getattr(operator, f"{word}_"), first, self.value(right, scope))
+                return getattr(np, f"logical_{word}")(first, self.value(right, scope))
             case t.Not(operand):
-                return elementwise(operator.not_, self.value(operand, scope))
+                return np.logical_not(self.value(operand, scope))
             case t.Conditional(then, condition, otherwise):
-                if isinstance(test := self.value(condition, scope), np.ndarray) or (
-                    bool(then.axes) != bool(otherwise.axes)
-                ):
-                    sides = self.value(then, scope), self.value(otherwise, scope)
-                    return elementwise(lambda holds, yes, no: yes if holds else no, test, *sides)
+                test = self.value(condition, scope)
+                if condition.axes or bool(then.axes) != bool(otherwise.axes):
+                    return np.where(test, self.value(then, scope), self.value(otherwise, scope))
                 return self.value(then if test else otherwise, scope)
             case t.ListOf(items):
                 return np.array([self.value(item, scope) for item in items], object)
@@ -219,26 +226,23 @@ class ExactEvaluator:
                 found = np.array([self.value(body, inner) for _, inner in turns], object)
                 return found.reshape(*np.add(turns[-1][0], 1), *found.shape[1:])
             case t.Slice(base, place, over):
-                first, last = (_place(self.value(end, scope)) for end in (over.first, over.last))
-                return self.value(base, scope).take(range(first, last + 1), place)
+                first, last = (round(self.value(end, scope)) for end in (over.first, over.last))
+                return self.value(base, scope).take(range(first - 1, last), place)
             case t.Rearranged("concat", parts) if len(node.axes) == 1:
                 return np.hstack([self.value(part, scope) for part in parts])
+            case t.Rearranged(function, (operand,)) if function in _REARRANGEMENTS:
+                return _REARRANGEMENTS[function](self.value(operand, scope)) + ZERO
         return self._call(node, scope)
 
     def _call(self, node: t.Expr, scope: Scope) -> Any:
         if not (found := application(node)):
             raise TypeError("this has no exact form")
-        name, arguments = found.atom.name, found.arguments
-        if over := found.over:
-            turns = self.turns(over.loops, over.condition, scope)
-            values = [self.value(over.body, inner) for _, inner in turns]
-            if not (node.axes and values):
-                return self._reduced(name, [e for value in values for e in entries(value)])
-            return np.apply_along_axis(
-                lambda own: np.array(self._reduced(name, list(own)), object), 0, np.array(values)
-            )
-        values = [self.value(argument, scope) for argument in arguments]
-        if found.atom.is_reduction(len(values)):
+        name, over = found.atom.name, found.over
+        turns = self.turns(over.loops, over.condition, scope) if over else [((), scope)]
+        values = [self.value(each, inner) for _, inner in turns for each in found.arguments]
+        if over and not (node.axes and values):
+            return self._reduced(name, [e for value in values for e in entries(value)])
+        if not over and found.atom.is_reduction(len(values)):
             return self._reduced(name, entries(values[0]), *values[1:])
         return elementwise(lambda *own: self._reduced(name, list(own)), *values)
 
@@ -272,6 +276,7 @@ class ExactEvaluator:
         raise TypeError("the function has no exact form")
 
     def _largest(self, items: list[Any]) -> Any:
+        """Return the largest of some numbers, or a helper that is held above some lines."""
         if not (lines := [item for item in items if not isinstance(item, Number)]):
             return max(items)
         helper = self.unknown(max(Polynomial.of(item).at(self.guess) for item in items))
@@ -279,16 +284,3 @@ class ExactEvaluator:
             raise TypeError("the largest of some quadratics is not linear")
         self.conditions += (Condition(helper + -e, is_hinge=[e] == lines) for e in items)
         return helper
-
-
-def _whole(number: Any) -> int:
-    if number != int(number):
-        raise TypeError("an index is not a whole number")
-    return int(number)
-
-
-def _place(index: Any) -> int:
-    """Turn an index, which counts from 1, into a position from 0."""
-    if index < 1:
-        raise IndexError(index)
-    return _whole(index) - 1

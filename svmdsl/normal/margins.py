@@ -10,6 +10,7 @@ Then M = r / N. This is exact if the new model is feasible and N is above 0.
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from svmdsl.atoms.quadratic import PRODUCT
 from svmdsl.atoms.signs import NOT_NEGATIVE
@@ -35,8 +36,14 @@ class Sphere:
     """The constraint's key, or None if the model divides by the norm and does not hold it."""
     length: t.Expr
     size: t.Expr
-    power: float
+    power: int
     """1 if the length is a norm, and 2 if it is a norm's square."""
+    side: int = 1
+    """1 if the size is the constraint's right side, and -1 if it is the left."""
+
+    def dual(self, margin: Any, size: Any) -> Any:
+        """Return the constraint's dual, from the values of the widest margin and of the size."""
+        return self.side * margin / size / self.power
 
     def root(self, node: t.Expr) -> t.Expr:
         """Return the node's square root if the constraint holds a square, and else the node."""
@@ -64,12 +71,13 @@ def spheres(program: t.Program) -> Iterator[Sphere]:
     for name, row in program.constraints.items():
         if len(row.sides) != 2 or row.loops or row.condition or row.axes:
             continue
-        for (side, size), below in ((row.sides, "<="), (row.sides[::-1], ">=")):
+        for side, below in ((1, "<="), (-1, ">=")):
+            written, size = row.sides[::side]
             if row.operators[0] in ("==", below) and is_known(size):
-                length = ratios.written_out(side)
+                length = ratios.written_out(written)
                 power = ratios.degree(length, program.symbols)
                 if power in (1, 2) and _is_length(program, length):
-                    yield Sphere(name, length, size, power)
+                    yield Sphere(name, length, size, int(power), side)
 
 
 def _is_length(program: t.Program, node: t.Expr) -> bool:

@@ -85,6 +85,9 @@ class Exact:
     variables: Mapping[str, Any] = field(default_factory=dict)
     """The variables, then each `let` that depends on them and has an exact value."""
     duals: Mapping[str, Any] = field(default_factory=dict)
+    w: list[Number] | None = None
+    b: Number | None = None
+    """The decision's weights and offset, if it is one hyperplane."""
     margin: Number | None = None
     inverse_norm: Number | None = None
     """The margin and 1/‖w‖ are those of a hyperplane between two classes."""
@@ -100,7 +103,7 @@ class Exact:
 
 
 def as_text(value: Any) -> Any:
-    """Put its text in place of each exact number in some mappings and lists."""
+    """Replace each exact number by its text, however deep in mappings and lists it lies."""
     if isinstance(value, Mapping):
         return {name: as_text(each) for name, each in value.items()}
     if isinstance(value, list):

@@ -30,7 +30,7 @@ def test_the_textbook_example():
     for found in (primal, dual):
         assert (found.variables["w"], found.variables["b"]) == ([F(1, 2), F(1, 2)], -2)
         assert [row.decision for row in found.rows] == [1, F(3, 2), -1]
-        assert str(found.margin) == "sqrt(2)"
+        assert (found.w, found.b, str(found.margin)) == ([F(1, 2), F(1, 2)], -2, "sqrt(2)")
 
 
 def test_a_norm_and_a_margin_are_roots():
@@ -77,10 +77,37 @@ def test_a_linear_programme_with_no_data():
     assert found.duals == {"p": 0, "q": F(3, 2), "r": 1}
 
 
+@pytest.mark.parametrize(
+    "squares",
+    [
+        "x @ diag([1, 2]) @ x",
+        "x @ (I + [[0, 0], [0, 1]]) @ x",
+        "x @ x + trace([[1, 5], [5, 0]]) * norm(x[2..2])^2",
+        "norm(concat(x, x[2]))^2",
+        "sum((2 if [1, 2] > 1 else 1) * x^2)",
+        "sum((1 if j < 2 and not j == 0 or j > 5 else 2) * x[j]^2 for j in 1..2)",
+        "[1, 1] @ sum([x[1]^2, k * x[2]^2] for k in 1..3) / 3",
+        "2 * huber(x[1], 9) + 2 * max(abs(x[2]), 0)^2",
+    ],
+)
+def test_every_spelling_of_a_quadratic_has_its_fractions(squares):
+    # The least of x₁² + 2x₂² with x₁ + x₂ = 1 is where 2x₁ = 4x₂, and that is the multiplier.
+    found = exact(f"var x[2]\nminimize {squares}\nsubject to\none: sum(x) == 1", None)
+    assert (found.objective, found.variables["x"]) == (F(2, 3), [F(2, 3), F(1, 3)])
+    assert found.duals == {"one": F(4, 3)}
+
+
+def test_infinite_data_gives_exact_bounds_and_no_fraction_of_its_own():
+    text = "data u[2] = [1, inf]\nvar x[2] in [1 / u, 2 * u]\nlet room = u - x\n"
+    found = exact(text + "minimize sum((x + 0.00001)^2) + 100", None)
+    assert found.variables == {"x": [1, 0]}
+
+
 def test_regression():
     # The flattest line within 0.1 of (0, 0) and (3, 1) has the slope 0.8/3.
     found = exact("svr", {"X": [[0], [3]], "y": [0, 1]})
     assert (found.variables["w"], found.variables["b"]) == ([F(4, 15)], F(1, 10))
+    assert (found.w, found.b, found.margin) == ([F(4, 15)], F(1, 10), None)
     assert [row.multiplier for row in found.rows] == [F(4, 45)] * 2
 
 
@@ -132,6 +159,7 @@ def test_a_derived_dual_has_the_multipliers_of_its_primal(primal):
         ("soft_margin", {"fix": {"b": 0}}, "leave out --fix"),
         ("soft_margin", {"data": "iris"}, "several problems"),
         ("hard_margin", {"data": {"X": [[0], [0]], "y": [1, -1]}}, "infeasible"),
+        ("var x >= sqrt(2)\nminimize x", {"data": None}, "a bound on x is not a fraction"),
         ("var k integer >= 0.5\nminimize k", {"data": None}, "integers"),
         ("var x in [-1, 2]\nmaximize x^2", {"data": None}, "not convex"),
         ("var x in [-1, 2]\nmaximize abs(x)", {"data": None}, "optimality conditions"),

@@ -75,6 +75,12 @@ def test_an_overlay_has_each_fits_equation_and_many_rows_have_no_labels():
     assert not texts(axes, "label") + texts(axes, "equation")
 
 
+def test_a_proved_regression_has_its_equation_in_fractions():
+    table = pd.DataFrame({"hours": [0, 3], "left": [0.0, 1]})
+    (axes,) = svmdsl.load("svr").solve(table, label="left", exact=True).plot().axes
+    assert texts(axes, "equation") == ["left = (4/15) hours + 1/10"]
+
+
 def test_all_the_rows_may_lie_at_two_places():
     data = {"X": np.repeat([[0.0, 0], [2, 0]], 7, axis=0), "y": np.repeat([-1, 1], 7)}
     (axes,) = svmdsl.load("hard_margin").solve(data).plot().axes

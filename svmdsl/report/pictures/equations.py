@@ -1,9 +1,5 @@
 """The equation of a hyperplane, in the data's own units and names."""
 
-from contextlib import suppress
-from fractions import Fraction
-from operator import mul
-
 import numpy as np
 from matplotlib.axes import Axes
 from rich.cells import cell_len
@@ -11,7 +7,7 @@ from rich.cells import cell_len
 from svmdsl.data.arrays import as_ndarray
 from svmdsl.problem import Array
 from svmdsl.report.pictures.fonts import fitted, write
-from svmdsl.report.pictures.labels import SIZE
+from svmdsl.report.pictures.labels import SIZE, with_radical
 from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.report.text import number
 from svmdsl.results import Result
@@ -19,7 +15,7 @@ from svmdsl.results.decisions import NEGLIGIBLE
 
 MINUS = "\N{MINUS SIGN}"
 WIDTH, LINES, LONGEST_NAME = 36, 2, 18
-"""The letters in a line of an equation, its most lines, and the letters in a name."""
+"""The most letters in a line of an equation, the most lines, and the most letters in a name."""
 
 
 def equation(result: Result, rows: TrainingRows) -> list[str]:
@@ -31,7 +27,8 @@ def equation(result: Result, rows: TrainingRows) -> list[str]:
         return []
     names = [*(fitted(name, LONGEST_NAME, 1)[0] for name in predictor.feature_names), ""]
     target = fitted(rows.label, LONGEST_NAME, 1)[0] if result.task == "regression" else ""
-    choices = _fractions(result, plane.weights, rows), _decimals(plane.weights, plane.offset, rows)
+    exact = [*result.exact.w, result.exact.b] if result.exact and result.exact.w else []
+    choices = [*map(with_radical, exact)], _decimals(plane.weights, plane.offset, rows)
     written = (_lines(numbers, names, target) for numbers in choices if numbers)
     return next((lines for lines in written if len(lines) <= LINES), [])
 
@@ -53,23 +50,6 @@ def _lines(numbers: list[str], names: list[str], target: str) -> list[str]:
         else:
             lines[-1] += f" {term}"
     return lines
-
-
-def _fractions(result: Result, weights: Array, rows: TrainingRows) -> list[str]:
-    """Write the weights and then the offset exactly, if a proved value is the weights and gives
-    every row's proved decision, less one constant."""
-    if not (result.exact and result.exact.rows):
-        return []
-    points = [[Fraction(str(e)) for e in row] for row in as_ndarray(rows.matrix, "rows").tolist()]
-    for value in result.exact.variables.values():
-        is_vector = np.shape(value) == weights.shape
-        if is_vector and abs(np.array(value, float) - weights).max() <= 1e-6 * abs(weights).max():
-            with suppress(TypeError):  # A decision is not exact, or a sum of roots is no root.
-                pairs = zip(result.exact.rows, points, strict=True)
-                offset, *others = {row.decision - sum(map(mul, value, x)) for row, x in pairs}
-                if not others:
-                    return [str(each).replace("sqrt", "√") for each in (*value, offset)]
-    return []
 
 
 def _decimals(weights: Array, offset: Array, rows: TrainingRows) -> list[str]:

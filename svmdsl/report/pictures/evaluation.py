@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import scipy
@@ -25,6 +26,7 @@ from svmdsl.study.held_out import by_class, parts_of
 from svmdsl.study.ranks import LEVEL, MOST_PAIRED, Ranking
 
 MOST_NAMED, MOST_WEIGHTS, MOST_CURVES, LONGEST_NAME = 10, 300, 12, 30
+AGAINST_OUTLIERS = "normal rows against outliers"
 CHANCE: Style = {"color": FAINT, "lw": 1, "ls": "--"}
 
 Panel = Callable[[Axes], None]
@@ -101,14 +103,8 @@ def plan_roc(study: Study, legend: Legend) -> list[Panel]:
         kept, scores = held.truth != 0, by_class(held, task, len(classes))
         truth, scores = places(held.truth[kept], task), scores[kept]
         for k in range(len(classes)) if scores.ndim > 1 else [1]:
-            own = (
-                f"class {classes[k]} against the rest"
-                if classes
-                else "normal rows against outliers"
-            )
-            own = (
-                f"class {classes[1]} against {classes[0]}" if classes and scores.ndim == 1 else own
-            )
+            other = "the rest" if scores.ndim > 1 or not classes else classes[0]
+            own = f"class {classes[k]} against {other}" if classes else AGAINST_OUTLIERS
             title = ": ".join(filter(None, (run.dataset, own, "" if folds else "test rows")))
             if 0 < np.sum(truth == k) < len(truth):
                 curve = truth == k, scores[:, k] if scores.ndim > 1 else scores
@@ -153,13 +149,10 @@ def draw_ranks(axes: Axes, study: Study, legend: Legend) -> tuple[float, float]:
         raise SvmError(f"--chart ranks needs {wanted}")
     ranks = dict(sorted(ranking.mean_ranks.items(), key=lambda each: each[1]))
     size, groups, sets = len(ranks), _alike(ranking, list(ranks)), len(ranking.complete)
-    for level, (first, last) in enumerate(groups, 1):
-        ends, name = (
-            [ranks[first], ranks[last]],
-            "not told apart by Wilcoxon's test",
-        )
-        style: Style = {"color": COLOURS[0], "lw": 4, "solid_capstyle": "round", "zorder": 3}
-        legend.plot(axes, name, ends, [-level / 2] * 2, clip_on=False, **style)
+    style: Style = {"color": COLOURS[0], "lw": 4, "solid_capstyle": "round", "zorder": 3}
+    for level, ends in enumerate(groups, 1):
+        bar = [ranks[name] for name in ends], [-level / 2] * 2
+        legend.plot(axes, "not told apart by Wilcoxon's test", *bar, clip_on=False, **style)
     for place, (name, rank) in enumerate(ranks.items()):
         is_left = place < size / 2
         depth = -len(groups) / 2 - 1 - (place if is_left else size - 1 - place)
@@ -190,14 +183,9 @@ def draw_ranks(axes: Axes, study: Study, legend: Legend) -> tuple[float, float]:
 def _alike(ranking: Ranking, ordered: list[str]) -> list[tuple[str, str]]:
     """List the longest stretches of these methods in which no pair differs, by their two ends."""
     differing = {frozenset(pair) for pair, p in ranking.wilcoxon.items() if p < LEVEL}
-    found, reached = [], 0
-    for first in range(len(ordered)):
-        last = max(first, reached)
-        while ordered[last + 1 :] and not any(
-            frozenset((each, ordered[last + 1])) in differing for each in ordered[first : last + 1]
-        ):
-            last += 1
-        if last > max(first, reached):
-            found.append((ordered[first], ordered[last]))
-        reached = last
-    return found
+    spans = {
+        (first, last): (ordered[first], ordered[last])
+        for first, last in combinations(range(len(ordered)), 2)
+        if differing.isdisjoint(map(frozenset, combinations(ordered[first : last + 1], 2)))
+    }
+    return [ends for (a, b), ends in spans.items() if not {(a - 1, b), (a, b + 1)} & spans.keys()]

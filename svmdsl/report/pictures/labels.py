@@ -1,4 +1,5 @@
-"""On few rows: each row's number and multiplier, placed clear of the rows and of each other."""
+"""The labels in a picture of few rows. Each has a row's number and multiplier, and is placed clear
+of the rows and of the other labels."""
 
 from collections.abc import Mapping
 
@@ -11,13 +12,12 @@ from scipy.spatial.distance import cdist
 
 from svmdsl.fitting.rows import RowTerms
 from svmdsl.problem import Array
+from svmdsl.report.arrays import NEGLIGIBLE
 from svmdsl.report.pictures.rows import TrainingRows
 from svmdsl.report.pictures.scenes import Scene
 from svmdsl.report.pictures.style import BLACK, GREY, Legend, Style
-from svmdsl.report.rows import row_table
-from svmdsl.report.text import NOTHING, number
+from svmdsl.report.text import number
 from svmdsl.results import Result
-from svmdsl.results.rows import Row, Rows
 from svmdsl.study.grouping import grouped
 
 # These lengths are in points.
@@ -35,23 +35,27 @@ LONGEST_FRACTION = 13
 KEY = "Rows are numbered, with the model's own multipliers in brackets."
 
 
+def with_radical(exact: object) -> str:
+    """Write an exact number, with √ for a square root."""
+    return str(exact).replace("sqrt", "√")
+
+
 def multipliers_of(result: Result, legend: Legend) -> dict[int, str]:
-    """Give the multipliers in the table of rows that are not 0, by row number. Decimals and long
-    fractions are rounded to three digits."""
-    if not (result.rows or result.pairs or result.stages):
-        # A run of a study keeps no table unless asked, but it keeps the values that make one.
+    """Write each multiplier that is not 0, under its row's number. Decimals and long fractions are
+    rounded to three digits."""
+    found = [row.multiplier for row in result.rows]
+    if not (found or result.pairs or result.stages):
+        # A run of a study keeps no table unless asked, but it keeps its variables and duals.
         found = result.program.once(RowTerms).multipliers(result.variables, result.duals)
-        values = [] if found is None else found.tolist()
-        numbers = result.data.numbered(np.arange(len(values)))
-        records = (Row(k, None, None, None, e, "") for k, e in zip(numbers, values, strict=True))
-        result = result.with_parts(rows=Rows(tuple(records)))
-    heading, cells, _ = row_table(result)
-    texts = {}
-    for row, line in zip(result.rows, cells, strict=True):
-        if (text := line[heading.index("multiplier")]).lstrip("≈") not in ("0", NOTHING):
-            is_rounded = "." in text or len(text) > LONGEST_FRACTION
-            rounded = "≈" * bool(result.exact and result.exact.rows) + number(row.multiplier, 3)
-            texts[row.row] = rounded if is_rounded else text.replace("sqrt", "√")
+    values, texts = np.array(found, float, ndmin=1), {}
+    exact = {row.row: row.multiplier for row in result.exact.rows} if result.exact else {}
+    places = np.flatnonzero(abs(values) > NEGLIGIBLE * abs(values).max(initial=0))
+    for row, value in zip(result.data.numbered(places).tolist(), values[places], strict=True):
+        fraction = exact.get(row)
+        if fraction is None or len(str(fraction)) > LONGEST_FRACTION:
+            texts[row] = "≈" * bool(exact) + number(value, 3)
+        elif fraction:
+            texts[row] = with_radical(fraction)
     if texts and KEY not in legend.notes:
         legend.notes.append(KEY)
     return texts

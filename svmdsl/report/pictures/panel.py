@@ -125,13 +125,8 @@ def figures(result: Result, fit: Fit) -> str:
 
 def _size(scene: Scene) -> float:
     """Give a marker's area, in square points."""
-    return float(
-        np.clip(
-            26 * (100 / len(scene.points)) ** 0.55,
-            6,
-            30 if len(scene.points) > MOST_LABELLED else 48,
-        )
-    )
+    size = len(scene.points)
+    return float(np.clip(26 * (100 / size) ** 0.55, 6, 30 if size > MOST_LABELLED else 48))
 
 
 def _scatter(axes: Axes, scene: Scene, rows: TrainingRows, legend: Legend, faded: bool) -> None:

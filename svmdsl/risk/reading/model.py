@@ -228,9 +228,7 @@ class Reformulated:
             rate /= value ** divided.constraints.get(name, 0) if divided else 1
             named[name] = each.grid.spread(each.values * rate)
         if divided and (sphere := divided.sphere).name:
-            is_right = form.written.constraints[sphere.name].sides[1] == sphere.size
-            rate = value / sphere.power / self._radius**sphere.power
-            named[sphere.name] = np.float64(rate if is_right else -rate)
+            named[sphere.name] = sphere.dual(value, self._radius**sphere.power)
         constraints = form.written.stages[form.stage].constraints
         single = (name for name, each in constraints.items() if len(each.operators) == 1)
         return {name: named[name] for name in single if name in named}
