@@ -73,6 +73,8 @@ class Decomposition:
         dtype: type = np.float64 if rounds.is_held else np.float32
         best, stalls, missed, gradient = np.inf, 0, np.inf, box.linear
         if (has_moved := np.count_nonzero(x)) and (rounds.is_held or not self.is_cold):
+            if held := box.hessian.gram.held:  # With no row held, a small kernel is formed whole.
+                held.add(box.hessian.picks[1][:, x != 0].ravel(), job.deadline)
             point, gradient, optimality = self._evaluated()
             found = None if rounds.is_held else certify(risk, *point)
         else:
