@@ -6,7 +6,7 @@ import pytest
 
 import svmdsl
 from svmdsl.language import tree
-from tests.pages import BLOCK, PAGES, output_of, sessions
+from tests.pages import BLOCK, PAGES, ROOT, output_of, sessions
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -52,3 +52,19 @@ def test_links(page):
 def sections(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
     return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", readme, re.M)
+    assert sorted(listed) == [page.name for page in PAGES[1:]]
+
+
+def test_the_summarys_expressions_suit_its_model():
+    page = (ROOT / "docs" / "summary.md").read_text(encoding="utf-8")
+    _, _, model = BLOCK.findall(page)[0]
+    cells = re.findall(r"^\| (`.*`) \|", page, re.M)
+    expressions = re.findall(r"`(.*?)`", " ".join(cells))
+    assert expressions
+    for expression in expressions:
+        svmdsl.parse(f"{model}let shown = {expression}")
