@@ -52,6 +52,8 @@ class Certificate:
     is_balanced: bool
     """Whether the multipliers are dual feasible, which is when the Lagrangian's gradient is 0 in
     each variable with no square. Otherwise they give no bound."""
+    imbalance: float = 0.0
+    """The largest of those gradients, as a multiple of what counts as 0."""
 
     def allowance(self, share: float) -> float:
         """Return the gap that is this share of the objective and of the penalty, allowing for
@@ -128,12 +130,13 @@ def assess(
     moves = np.divide(slopes, risk.ridge, out=np.zeros(risk.width), where=~risk.free)
     left = np.abs(slopes[risk.free])
     gap += abs(float(slopes @ risk.image(moves))) / 2 + float(left @ sizes[risk.free])
-    is_balanced = bool((left <= BALANCED * (terms + risk.cancelled)[risk.free]).all())
+    allowed = np.maximum(BALANCED * (terms + risk.cancelled)[risk.free], np.finfo(float).tiny)
+    imbalance = float((left / allowed).max(initial=0))
     penalty = None if risk.free.all() else max(float(risk.ridge * x @ image) / 2, 0.0)
     objective = risk.value(x, image, scores)
     gap = gap if math.isfinite(objective + gap) else np.inf
     found = objective, gap, penalty, ROUNDING * magnitude, violation
-    return Certificate(x, valid, scores, *found, is_feasible, is_balanced)
+    return Certificate(x, valid, scores, *found, is_feasible, imbalance <= 1, imbalance)
 
 
 def score_size(cost: Cost, sizes: Array) -> float:

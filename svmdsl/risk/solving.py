@@ -36,7 +36,7 @@ loaded, and the fewest weights for which a sparse product is shared among thread
 
 LARGE, LOOSER = 200_000, 5e-7
 """With more numbers in its designs than the first, Newton's method has the second as its tolerance,
-since further digits are no longer cheap."""
+since further digits are no longer cheap. So has coordinate descent, on a loss with no kinks."""
 
 MANY_TIES = 200
 """Newton's method finds the ties in a maximum a few at a time, which is slow if there are more."""
@@ -205,7 +205,9 @@ class RiskSolver:
         elif (many or is_large or risk.width >= WIDE) and proximal.is_quicker(risk):
             first = [PROXIMAL]
         elif budget := descent.budget(risk, many):
-            first = [replace(DESCENT, minimise=partial(descent.minimise, budget=budget))]
+            is_smooth = not any(cost.loss.is_kinked for cost in risk.costs)
+            own = replace(DESCENT, tolerance=LOOSER) if is_large and is_smooth else DESCENT
+            first = [replace(own, minimise=partial(descent.minimise, budget=budget))]
         elif not self.risks[1:] and smo.suits_features(risk, fits):
             first = [replace(SMO, why="this is one of many small fits of a hinge")]
         newton = replace(NEWTON, tolerance=LOOSER) if is_large else NEWTON

@@ -39,7 +39,7 @@ class Smooth(Loss):
     def slope_size(self) -> float:
         return float(self.weights.mean())
 
-    @property
+    @cached_property
     def _has_floor(self) -> bool:
         return bool(np.any(self.floor != -np.inf))
 

@@ -26,10 +26,8 @@ def refuse_if_infeasible(risk: Risk, multipliers: list[Array]) -> None:
     for place, (cost, u) in enumerate(zip(risk.costs, multipliers, strict=True)):
         is_hard = isinstance(cost.loss, Hinge) and cost.loss.misses(u) is not None
         if is_hard and u.any() and risk.width <= MOST_VARIABLES and not risk.kernel:
-            order, most = (
-                np.argsort(-np.abs(u))[: np.count_nonzero(u)],
-                ROWS_PER_VARIABLE * risk.width,
-            )
+            order = np.argsort(-np.abs(u))[: np.count_nonzero(u)]
+            most = ROWS_PER_VARIABLE * risk.width
             # The worst rows may all be of one class, so a sample of the others joins them.
             rows = chosen[place] = np.union1d(order[:most], order[:: len(order) // most + 1])
             block = np.column_stack([cost.design.take(rows).dense(), cost.offset[rows]])

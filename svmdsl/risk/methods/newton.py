@@ -53,9 +53,6 @@ PROXIMAL = 1e-4
 WANTED = 1e-12, 0.5
 """The range of the share to which a smooth risk's decrement is taken to have yet to fall."""
 
-BALANCING = 1e-6
-"""That share is at most this while steps in all the variables must balance those with no square."""
-
 BALANCING_STEPS = 6
 """The most steps in the intercepts alone, which come before another step in all the variables."""
 
@@ -114,16 +111,14 @@ class Newton:
         risk, before, last = self.risk, self.scores, self.multipliers
         kinked = [place for place, loss in enumerate(self.losses) if loss.is_kinked]
         self._points, self._steps, self.multipliers = self.rounded()
-        if kinked or self._gradient_point is not self.x:
-            self._gradient = risk.gradient(self.x, self.multipliers)
         self._centre, self._pull = self.x, self.scales.proximal * PROXIMAL / self.sharpness
+        if kinked or self._gradient_point is not self.x:
+            self._differentiate()
         first = 0.0
         for taken in range(1, MOST_STEPS + 1):  # noqa: B007
             decrement, left = self._step()
             first = first or decrement
-            is_cheap = (
-                self._quasi and self._quasi.history and left > max(INEXACT, self._wanted) * first
-            )
+            is_cheap = self._quasi and left > self._quasi.reach(self._wanted) * first
             is_useful = decrement > NEGLIGIBLE * self._rounding
             if not ((kinked or is_cheap) and is_useful) or self.deadline.passed:
                 break
@@ -140,7 +135,7 @@ class Newton:
             squared = found.gap - np.abs(self._gradient * self.x) @ risk.free
             wanted = found.allowance(self.tolerance) / max(squared, 1e-300)
             if not (found.is_balanced or _has_cheap_intercepts(risk)):
-                wanted = min(wanted, BALANCING)
+                wanted = min(wanted, (2 * found.imbalance) ** -2.0)
             self._wanted = float(np.clip(wanted, *WANTED))
             if wanted >= 1 and not found.meets(self.tolerance) and _has_cheap_intercepts(risk):
                 found = self._balanced()
@@ -149,6 +144,10 @@ class Newton:
             growth = 0.2
         self.sharpness = min(self.sharpness * growth, SHARPEST)
         return found
+
+    def _differentiate(self) -> None:
+        """Work out the gradient, from the multipliers."""
+        self._gradient = self.risk.gradient(self.x, self.multipliers)
 
     def _balanced(self) -> Certificate:
         """Minimise a smooth risk in its intercepts alone, which reads no features, and estimate the
@@ -162,7 +161,7 @@ class Newton:
         self.x, self.image, self.scores = self.x.copy(), self.image.copy(), inner.scores
         self.x[risk.free] = self.image[risk.free] = self.x[risk.free] + inner.x
         self.multipliers, self._gradient_point = inner.multipliers, self.x
-        self._gradient = risk.gradient(self.x, self.multipliers)
+        self._differentiate()
         return assess(risk, self.x, self.image, self.scores, self.multipliers, self._gradient)
 
     def _step(self) -> tuple[float, float]:
@@ -193,7 +192,7 @@ class Newton:
         self.scores = [z + length * dz for z, dz in zip(self.scores, changes, strict=True)]
         before = self._gradient
         if self.is_smooth:
-            self._gradient = risk.gradient(self.x, self.multipliers)
+            self._differentiate()
         else:  # Only the scores near a kink have new slopes, so only their rows are read.
             moves = [new - old for new, old in zip(self.multipliers, last, strict=True)]
             self._gradient = before + risk.gradient(length * direction, moves, 0.0)

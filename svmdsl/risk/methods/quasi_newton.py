@@ -46,9 +46,13 @@ spread out the eigenvalues that the ridge keeps together."""
 FRESH_SHARE = 1e-3
 """The share of the decrement that a step with a new Hessian is expected to leave."""
 
-LEVEL = 1e-12
+LEVEL = 1e-9
 """A softmax is level along a change in all its classes alike, and rounding would send the variables
-with no square far that way. So they are damped by this share of their curvature."""
+with no square far that way. So they are damped by this share of their curvature. With
+less, that noise would outweigh the decrement before the intercepts of many rows are balanced."""
+
+UNCHECKED = 1e-4, 1e-2
+"""The least such share for steps that keep a factorisation, and for those of L-BFGS."""
 
 HISTORY = 30
 """The number of steps that L-BFGS remembers."""
@@ -74,7 +78,7 @@ class QuasiNewton:
         self.history: list[tuple[Array, Array]] = []
         self.products = 0
         """The number of products with the data that a factorisation would have saved."""
-        self.budget = BUDGET * (4 if is_whole else 1)
+        self.budget = BUDGET * (4 if is_whole or all(c.loss.is_square for c in risk.costs) else 1)
         """The most that a factorisation may cost. It grows if the steps without one are slow."""
         self.most = LONGEST / self.product
         """The most that the budget may become."""
@@ -129,6 +133,11 @@ class QuasiNewton:
         for step, change in self.history:
             solver = solver.updated(step, change, self.risk)
         return solver
+
+    def reach(self, wanted: float) -> float:
+        """Return the share of the decrement down to which steps go on before the gap is measured.
+        They stop at once if the next step needs a new Hessian."""
+        return max(wanted, UNCHECKED[bool(self.history)]) if self.kept or self.history else np.inf
 
     def discard(self) -> None:
         """Drop the last solver, whose step did not descend. If that was a new factorisation, it has
