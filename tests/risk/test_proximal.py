@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy import sparse
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import ElasticNet, Lasso
 
 import svmdsl
 from svmdsl.risk.methods.proximal import model as quadratic
@@ -91,6 +91,38 @@ def test_the_lasso_has_the_weights_and_zeros_of_scikit_learn():
     assert result.solver == "proximal"
     assert result["w"] == approx(right, abs=1e-8)
     assert np.array_equal(result["w"] != 0, right != 0)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("ratio", [1.0, 0.5])
+def test_columns_that_share_a_large_mean_or_are_constant(ratio, store):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 250)) + 30
+    X[:, 0] = 7
+    y = np.sign(X[:, 1] - X[:, 2] + random.normal(size=400))
+    penalty = f"{ratio} * norm(w, 1) + {(1 - ratio) / 2} * w @ w" if ratio < 1 else "norm(w, 1)"
+    model = svmdsl.parse(f"{HEAD}minimize {penalty} + sum(e^2) / 20")
+    result = model.solve({"X": store(X), "y": y}, solver="proximal")
+    right = ElasticNet(10 / 400, l1_ratio=ratio, tol=1e-13).fit(X, y)
+    assert result.status == "optimal"
+    assert np.array_equal(result["w"] != 0, right.coef_ != 0)
+    assert result["w"] == approx(right.coef_, abs=1e-5)
+    assert X @ result["w"] + result["b"] == approx(right.predict(X), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["text", "dense"])
+def test_two_losses_with_a_square_on_only_some_variables(kind):
+    X, y = wide(kind)
+    losses = LOSSES["logistic"][0] + " + " + LOSSES["squared hinge"][0]
+    model = svmdsl.parse(f"{HEAD}minimize norm(w, 1) + b^2 + {losses}")
+    result = model.solve({"X": X, "y": y}, solver="proximal")
+    w, b = cp.Variable(X.shape[1]), cp.Variable()
+    e = 1 - cp.multiply(y, X @ w + b)
+    cost = cp.norm1(w) + b**2 + LOSSES["logistic"][1](e) + LOSSES["squared hinge"][1](e)
+    right = cp.Problem(cp.Minimize(cost)).solve("CLARABEL")
+    assert result.status == "optimal"
+    assert result.objective == approx(right, rel=1e-6)
+    assert X @ result["w"] + result["b"] == approx(X @ w.value + b.value, abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["text", "dense"])

@@ -3,6 +3,9 @@
 It has the rounds of Newton's method, which round any kinks in the losses. The penalty is never
 rounded: each step minimises it plus a quadratic `model` of the rest of the risk, in a working set
 of `columns`. Those are the variables that are not 0, and those that most want to leave 0.
+
+A variable with a square need only close the gap, but one with none must be balanced to rounding. So
+the last step of an elastic net moves the intercept alone.
 """
 
 from __future__ import annotations
@@ -13,7 +16,6 @@ from typing import Any
 import numpy as np
 
 from svmdsl.problem import Array
-from svmdsl.problem.deadline import Deadline
 from svmdsl.risk.features import ShiftedFeatures
 from svmdsl.risk.gap import BALANCED, Certificate
 from svmdsl.risk.methods.job import Job
@@ -35,18 +37,15 @@ features with more rows than columns."""
 FIRST_COLUMNS = 100
 """So many variables may leave 0 in one step, or as many as have left it already."""
 
-ROUGH, SETTLED = 0.1, 0.02
-"""A step leaves the first share of its model's gradient. It leaves less near the optimum, once the
-variables that want to leave 0 are only the second share of the working set."""
+ROUGH = 0.1
+"""A step leaves this share of its model's gradient, and less near the optimum."""
 
-WEAKEST, WEAKENING = 30.0, 3.0
-"""A penalty that is more than the first number of times too weak to hold every weight at 0 would
-let too many in at once. So a kinked loss starts more widely rounded. With a smooth loss the penalty
-starts stronger, and is weakened by the second factor at a time."""
+WEAKEST = 30.0
+"""A penalty that is more than so many times too weak to hold every weight at 0 would let too many
+in at once. So a kinked loss then starts more widely rounded."""
 
 NEAR = 0.2
-"""A round ends, or the penalty is weakened, only once the gradient is this share of the penalty's
-slopes."""
+"""A round ends only once the gradient is this share of the penalty's slopes."""
 
 NEXT_DECREMENT = 1e-3
 """The next decrement is taken to be this share of `abs(gradient) @ abs(x)`."""
@@ -79,7 +78,7 @@ def is_quicker(risk: Risk) -> bool:
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:
     """Run the method that `--solver proximal` names."""
     start = start or from_sample(minimise, risk, job) or Iterate(np.zeros(risk.width))
-    return converged(ProximalNewton(risk, start, job.deadline), job)[0]
+    return converged(ProximalNewton(risk, start, job), job)[0]
 
 
 class ProximalNewton(Newton):
@@ -88,7 +87,7 @@ class ProximalNewton(Newton):
 
     name = "proximal"
 
-    def __init__(self, risk: Risk, start: Iterate, deadline: Deadline) -> None:
+    def __init__(self, risk: Risk, start: Iterate, job: Job) -> None:
         self.exact, scales = sparse_penalties(risk), Scales.of(risk)
         self.others = [k for k in range(len(risk.costs)) if k not in self.exact]
         self.rest = rest = replace(risk, costs=tuple(risk.costs[k] for k in self.others))
@@ -98,22 +97,21 @@ class ProximalNewton(Newton):
         excess = max(1.0, self.penalty.weakness(slopes) / WEAKEST)
         steps = [UNROUNDED if k in self.exact else s / excess for k, s in enumerate(scales.steps)]
         scales = replace(scales, steps=steps, proximal=scales.proximal / excess)
-        super().__init__(risk, scales, start, deadline)
+        super().__init__(risk, scales, start, job.deadline, job.tolerance)
         self.is_smooth = not any(cost.loss.is_kinked for cost in rest.costs)
-        self.factor = excess if self.is_smooth and not start.x.any() else 1.0
-        """The factor on the penalty, which falls to 1."""
         squares = np.sum([cost.design.mean_squares for cost in rest.costs], axis=0)
         self._sizes = np.sqrt(np.where(squares > 0, squares, squares.max() or 1.0))
 
     def round(self, exactly: bool = False, region: float = np.inf) -> Certificate:
-        self._error = np.inf
         found = super().round(exactly, region)
         self.movement = np.inf  # A working set of rows would be solved with the penalty rounded.
+        self.tolerance /= 100  # If another round is needed, this one stopped too soon.
         return found
 
-    def _balance(self) -> None:
+    def _differentiate(self) -> None:
         """Choose the penalty's multipliers, and measure the gradient that they leave: as an error
-        beside the losses' multipliers, and as an imbalance beside the penalty's."""
+        beside the losses' multipliers, and as an imbalance beside the penalty's. Once the variables
+        with a square are within the tolerance, only the others have an error."""
         if self.is_smooth:  # With no multipliers to settle, the pull only damps each step.
             self._centre = self.x
         drawn, given = self._pull * (self.x - self._centre), self.multipliers
@@ -123,46 +121,46 @@ class ProximalNewton(Newton):
             (pick,) = self.risk.costs[k].design.picks
             self.scores[k] = z = pick.scale * self.x[pick.index]
             wanted = z * UNROUNDED - left[pick.index] / pick.scale
-            given[k] = self.factor * self.losses[k].slopes(wanted, 1 / self.factor)
+            given[k] = self.losses[k].slopes(wanted, 1.0)
             pick.scatter(pick.scale * given[k], left)
         self._gradient, self._left = left - drawn, np.abs(left) / self._sizes
+        ridge, free = self.risk.ridge, self.risk.free
+        gap = np.sum(left**2 / ridge, where=~free) if self.is_smooth else 0
+        self._enough = np.sqrt(self.tolerance / 2 * (ridge @ self.x**2) / gap) if gap else 0.0
+        """The share of their gradient that the variables with a square may keep."""
+        self._left *= free | (self._enough < 1)
         self._error = self._left.max() / (sum(np.abs(given[k]).sum() for k in self.others) or 1.0)
         held = np.abs((left - self._slopes) / self._sizes).max()
         self._imbalance = self._left.max() / held if held else 0.0
 
-    def _working_set(self) -> tuple[Array, int]:
-        """Return the variables of the next step, a group at a time, and the number of all those
-        that want to leave 0."""
+    def _working_set(self) -> Array:
+        """Return the variables of the next step, a group at a time."""
         owners, chosen = self.penalty.norm.owners, self.penalty.is_absent.copy()
-        chosen[owners[is_used := self.x != 0]] = True
+        is_used = (self.x != 0) & (self.risk.free | (self._enough < 1))
+        chosen[owners[is_used]] = True
         entering = np.flatnonzero((self._left > 0) & ~chosen[owners])
-        if (count := len(entering)) > (most := max(FIRST_COLUMNS, int(is_used.sum()))):
+        if len(entering) > (most := max(FIRST_COLUMNS, int(is_used.sum()))):
             entering = entering[np.argpartition(-self._left[entering], most)[:most]]
         chosen[owners[entering]] = True
         variables = np.flatnonzero(chosen[owners])
-        return variables[np.argsort(owners[variables], kind="stable")], count
+        return variables[np.argsort(owners[variables], kind="stable")]
 
     def _step(self) -> tuple[float, float]:
         """Take a proximal Newton step. Return its decrement, and an estimate of the next."""
-        if self._error == np.inf:
-            self._balance()
-        while self.factor > 1 and self._imbalance < NEAR:
-            self.factor = max(1.0, self.factor / WEAKENING)
-            self._balance()
         error, self._moves = self._error, []
         if not error > 0:
             return 0.0, 0.0
-        variables, entering = self._working_set()
+        variables = self._working_set()
         states: list[list[Any]] = [self.losses, self._points, self._steps, self.multipliers]
         losses, points, steps, last = ([each[k] for k in self.others] for each in states)
         curvatures = [f.curvature(v, s) for f, v, s in zip(losses, points, steps, strict=True)]
         x, slopes, ridge = self.x[variables], self._slopes[variables], self.risk.ridge[variables]
         pull = self._pull[variables] * (min(error, 1) if self.is_smooth else 1)
         diagonal = ridge + pull + np.abs(self.scales.damping * self._gradient)[variables]
-        penalty = self.penalty.take(variables, self.factor)
-        hessian = self.columns.hessian(curvatures, variables)
-        share = min(ROUGH, max(error**0.5, BALANCED / 10 / error))
-        share = ROUGH if entering > SETTLED * len(x) else share
+        penalty, hessian = self.penalty.take(variables), self.columns.hessian(curvatures, variables)
+        share = min(
+            ROUGH, max(error**0.5, BALANCED / 10 / error, self._enough / 3 * (self._enough < 1))
+        )
         model = QuadraticModel(*hessian, diagonal, slopes, penalty, x, self.is_smooth)
         moved = model.minimum(share, self.deadline)
         step, rise = moved - x, penalty.rise(x, moved)
@@ -181,8 +179,8 @@ class ProximalNewton(Newton):
             self.scores[k] = self.scores[k] + length * dz
         if not self.rest.is_piecewise_quadratic:
             self._moves = list(zip(losses, changes, last, found, strict=True))
-        self._balance()
-        if self.factor == 1 and self._error <= BALANCED / 2 or not length:
+        self._differentiate()
+        if self._error <= BALANCED / 2 or not length:
             return 0.0, 0.0
         left = NEXT_DECREMENT * float(self._left * self._sizes @ np.abs(self.x))
         return decrement, left if self._imbalance < NEAR else np.inf

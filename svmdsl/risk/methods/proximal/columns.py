@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
-from svmdsl.problem.operators import as_dense
-from svmdsl.risk.losses import Curvature
+from svmdsl.risk.losses import Curvature, Hinge, Smooth
 from svmdsl.risk.methods.factors import root
 from svmdsl.risk.methods.systems import Hessian
 from svmdsl.risk.risk import Cost, Risk
+
+WIDE = 200
+"""With fewer dense features, their Hessian costs only a few sweeps."""
 
 SPARE = 1.3
 """Rather than be copied again, the columns that are kept may be so many times those in use."""
@@ -23,18 +27,33 @@ class Columns:
     """The costs in the variables that are `kept`, which are chosen again when one is missing."""
 
     def __init__(self, costs: Sequence[Cost]) -> None:
-        self.costs, self.kept = costs, np.zeros(costs[0].design.shape[1], dtype=bool)
-        self.is_sparse = all(cost.design.is_sparse for cost in costs)
+        designs, width = [cost.design for cost in costs], costs[0].design.shape[1]
+        self.costs, self.kept, self.places = costs, np.zeros(width, bool), np.zeros(width, int)
+        self.products = [each for design in designs for each in design.products]
+        self.is_sparse = all(design.is_sparse for design in designs)
+        self.is_single = all(each.outputs == 1 for each in self.products)
+        """Whether each feature has one weight."""
+        is_plain = self.is_single and all(type(cost.loss) in (Hinge, Smooth) for cost in costs)
+        is_full = all(width * each.shape[0] < 2 * each.work for each in designs)
+        is_stored = is_plain and is_full and width >= WIDE
+        self.stores = [np.empty(each.shape, order="F") for each in designs if is_stored]
+        """Room for each design's columns, if they are many, and have few zeros or repeated rows."""
+
+    def _add(self, variables: Array) -> None:
+        """Copy to the stores the columns of these variables, none of which is kept yet."""
+        first, is_new = self.kept.sum(), np.bincount(variables, None, len(self.kept)) > 0
+        self.places[is_new], self.kept[variables] = first + np.arange(len(variables)), True
+        self.matrices = [store[:, : first + len(variables)] for store in self.stores]
+        for matrix, cost in zip(self.matrices, self.costs, strict=True):
+            matrix[:, first:] = cost.design.narrowed(is_new).dense()
 
     def _keep(self, variables: Array) -> None:
         """Keep these variables, and the other classes' weights for the same features. With one
         weight for each feature, a sparse design is turned into columns once and for all."""
-        products = [each for cost in self.costs for each in cost.design.products]
-        is_once = self.is_sparse and all(each.outputs == 1 for each in products)
         self.kept &= np.count_nonzero(self.kept) < SPARE * len(variables)
-        self.kept |= is_once or SPARE * len(variables) > len(self.kept)
+        self.kept |= (self.is_sparse and self.is_single) or SPARE * len(variables) > len(self.kept)
         self.kept[variables] = True
-        for each in products:
+        for each in self.products:
             table = self.kept[each.columns].reshape(each.outputs, -1)
             table |= table.any(axis=0)
         costs = tuple(replace(cost, design=cost.design.narrowed(self.kept)) for cost in self.costs)
@@ -43,42 +62,35 @@ class Columns:
         self.last: Hessian | None = None
         self.matrices = [cost.design.sparse().tocsc() for cost in costs if self.is_sparse]
 
-    def hessian(
-        self, curvatures: list[Curvature], variables: Array
-    ) -> tuple[sparse.csc_array, Array]:
-        """Return B and s for which the Hessian in these variables is `B.T @ diag(s) @ B`. Many
-        dense rows are replaced by the Cholesky factor of their Hessian."""
-        if not self.kept[variables].all():
-            self._keep(variables)
+    def hessian(self, curvatures: list[Curvature], variables: Array) -> tuple[Any, Array, Array]:
+        """Return B and s for which the Hessian is `B.T @ diag(s) @ B`, and the columns of B that
+        these variables have. For dense features with no store, B is the Cholesky factor."""
+        if len(missing := variables[~self.kept[variables]]):
+            self._add(missing) if self.stores else self._keep(variables)
         self.chosen = chosen = self.places[variables]
-        self.blocks, parts = [each[:, chosen] for each in self.matrices], []
-        if self.is_sparse:
-            for block, curvature in zip(self.blocks, curvatures, strict=True):
-                rows = np.flatnonzero(s := curvature.diagonal)
+        if self.matrices:
+            s, parts = curvatures[0].diagonal, []
+            if len(curvatures) + len(curvatures[0].low_rank) == 1 and np.mean(s != 0) > 0.5:
+                return self.matrices[0], s, chosen
+            for matrix, curvature in zip(self.matrices, curvatures, strict=True):
+                block, rows = matrix[:, chosen], np.flatnonzero(s := curvature.diagonal)
                 parts.append((block, s) if 2 * len(rows) > len(s) else (block[rows], s[rows]))
                 parts += [((mix @ block).tocsc(), own) for mix, own in curvature.low_rank]
             matrices, weights = zip(*parts, strict=True)
-            return sparse.vstack(matrices, "csc") if parts[1:] else matrices[0], np.hstack(weights)
+            stack = np.vstack if self.stores else partial(sparse.vstack, format="csc")
+            return (
+                stack(matrices) if parts[1:] else matrices[0],
+                np.hstack(weights),
+                np.arange(len(chosen)),
+            )
         hessian = self.last = Hessian(self.risk, curvatures, self.last)
-        own = np.hstack([[], *(part.weights for part in hessian.parts)])
-        if 0 < len(own) <= len(chosen) and hessian.formed is None and not hessian.diagonal.any():
-            matrix = np.vstack([as_dense(part.matrix())[:, chosen] for part in hessian.parts])
-        else:
-            hessian.formed = hessian.dense()
-            matrix = root(hessian.formed[np.ix_(chosen, chosen)])
-            own = np.ones(len(matrix))
-        return by_columns(matrix), own
+        hessian.formed = hessian.dense()
+        matrix = root(hessian.formed[np.ix_(chosen, chosen)])
+        return matrix, np.ones(len(matrix)), np.arange(len(chosen))
 
     def changes(self, step: Array) -> list[Array]:
         """Return the change in each cost's scores from a step in the last Hessian's variables."""
-        if self.is_sparse:
-            return [block @ step for block in self.blocks]
-        whole = np.bincount(self.chosen, step, self.risk.width)
+        whole = np.bincount(self.chosen, step, np.count_nonzero(self.kept))
+        if self.matrices:
+            return [matrix @ whole for matrix in self.matrices]
         return [cost.design.dot(whole) for cost in self.risk.costs]
-
-
-def by_columns(matrix: Array) -> sparse.csc_array:
-    """Return a dense matrix in the compressed form, without searching it for zeros."""
-    height, width = matrix.shape
-    rows, starts = np.tile(np.arange(height), width), height * np.arange(width + 1)
-    return sparse.csc_array((matrix.ravel("F"), rows, starts), matrix.shape)

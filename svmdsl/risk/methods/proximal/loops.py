@@ -2,35 +2,30 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from svmdsl.backends.compiled import inlined, loop
 from svmdsl.problem import Array
+
+MATRIX = "Tuple((u8[::1], u8[::1], u4[::1], f8[::1]))"
+"""A compressed matrix: where each line starts and stops, and its entries' places and values. A
+dense matrix has no places."""
+
+STATE = f"Tuple((f8[::1], {3 * 'f8[:,::1],'} {3 * 'i8[::1],'} f8[::1], f8[::1]))"
 
 SLOPE, RIDGE, LOWER, UPPER, RADIUS, CURVATURE, STRETCH = range(7)
 """The columns of the table that has a row for each variable. The model's slope in a variable is
 `SLOPE + RIDGE * x + column @ u`. The variables of a group step together, each by its own CURVATURE.
 The STRETCH in the group's first row shortens those steps, and grows when they overshoot."""
 
+LEVEL = 1e-10
+"""The free variables are damped by this share of their curvature. A softmax is level along the sum
+of its intercepts, and any loss is level along a constant feature less the intercept."""
+
 OVERSHOOT = 1.5
 """A group's step is taken back if it meets so many times the curvature that it allowed for."""
-
-
-@inlined
-def _dot(starts: Array, rows: Array, values: Array, column: int, u: Array) -> float:
-    total = 0.0
-    for p in range(starts[column], starts[column + 1]):
-        total += values[p] * u[rows[p]]
-    return total
-
-
-@inlined
-def _move(
-    starts: Array, rows: Array, values: Array, s: Array, j: int, by: float, x: Array, u: Array
-) -> None:
-    x[j] += by
-    for p in range(starts[j], starts[j + 1]):
-        u[rows[p]] += by * values[p] * s[rows[p]]
 
 
 @inlined
@@ -50,40 +45,75 @@ def _length(wanted: Array, metric: Array, radius: float) -> float:
     return t
 
 
-@loop("UniTuple(f8,2)(u8[::1],u4[::1],f8[::1],f8[::1],f8[:,::1],i8[::1],f8[::1],f8[::1],f8,f8,i8)")
-def sweeps(
-    starts: Array,
-    rows: Array,
-    values: Array,
-    weights: Array,
-    table: Array,
-    groups: Array,
-    x: Array,
-    u: Array,
-    first: float,
-    share: float,
-    most: int,
-) -> tuple[float, float]:
+@loop(f"UniTuple(f8,2)({MATRIX},{STATE},f8,f8,i8)")
+def sweeps(matrix: Any, state: Any, first: float, share: float, most: int) -> tuple[float, float]:
     """Improve x a group at a time, and keep `u = weights * (B @ change in x)`, where B is given by
-    columns. `groups` has the first variable of each group.
+    columns. `groups` has the first variable of each group, and `order` has the groups to visit.
+
+    The `free` variables are in none of those, and follow each move so as to stay at their best.
+    Gaussian elimination gives each a direction in which the earlier ones follow it, and they are
+    due a `shift` along those. As a variable rises, the shift falls by its `means`, and its
+    `entries` of the Hessian say how the shift changes its slope. The first call fills those in.
 
     Stop after the `most` sweeps, or once a sweep gains only this share of what the `first` did,
     which is 0 if there was none. Return the gains of the first sweep and of the last.
     """
+    starts, stops, rows, values = matrix
+    weights, table, entries, means, groups, order, free, x, u = state
     wanted, metric, before, changes = np.empty((4, len(x)))
-    order = np.arange(len(groups) - 1)
-    np.random.seed(0)
+    shift, random = np.zeros(len(free)), 1
+
+    # Functions that took the arrays would count references to them, which doubles a sweep's time.
+    def slope(j: int) -> float:
+        start, total = starts[j], 0.0
+        if len(rows):
+            for p in range(start, stops[j]):
+                total += values[p] * u[rows[p]]
+        else:
+            for p in range(stops[j] - start):
+                total += values[start + p] * u[p]
+        for k in range(len(shift)):
+            total += entries[j, k] * shift[k]
+        return total
+
+    def move(j: int, by: float) -> None:
+        start, x[j] = starts[j], x[j] + by
+        if len(rows):
+            for p in range(start, stops[j]):
+                u[rows[p]] += by * values[p] * weights[rows[p]]
+        else:
+            for p in range(stops[j] - start):
+                u[p] += by * values[start + p] * weights[p]
+        for k in range(len(shift)):
+            shift[k] -= by * means[j, k]
+
     for j in range(len(x) if first == 0 else 0):
-        for p in range(starts[j], starts[j + 1]):
-            table[j, CURVATURE] += values[p] ** 2 * weights[rows[p]]
+        start, total = starts[j], 0.0
+        for p in range(start, stops[j]):
+            total += values[p] ** 2 * weights[rows[p] if len(rows) else p - start]
+        table[j, CURVATURE] = before[j] = table[j, RIDGE] + total
+    for k, own in enumerate(free if first == 0 else free[:0]):
+        at = x[own]
+        move(own, 1.0)
+        pivot = max(slope(own), 0) + table[own, RIDGE] + LEVEL * before[own]
+        for j in range(len(x)):
+            entries[j, k] = pivot if j == own else slope(j)
+            means[j, k] = entries[j, k] / pivot
+            table[j, CURVATURE] -= entries[j, k] * means[j, k]
+        x[own], u[:], shift[:] = at, 0, 0
+    for k, j in enumerate(free):
+        shift[k] = -(table[j, SLOPE] + table[j, RIDGE] * x[j] + slope(j)) / entries[j, k]
     for _ in range(most):
-        np.random.shuffle(order)
+        for place in range(len(order)):  # NumPy's shuffle would take a third of the time.
+            random = random * 48271 % (2**31 - 1)  # Park and Miller's generator
+            other = random * (place + 1) >> 31
+            order[place], order[other] = order[other], order[place]
         gain = 0.0
         for group in order:
             low, high = groups[group], groups[group + 1]
             radius, stretch = table[low, RADIUS], table[low, STRETCH]
             for j in range(low, high):
-                before[j] = _dot(starts, rows, values, j, u)
+                before[j] = slope(j)
                 metric[j] = stretch * max(table[j, CURVATURE], table[j, RIDGE], 1e-300)
                 pull = (metric[j] - table[j, RIDGE]) * x[j] - table[j, SLOPE] - before[j]
                 wanted[j] = pull - min(max(pull, table[j, LOWER]), table[j, UPPER])
@@ -93,29 +123,31 @@ def sweeps(
                 changes[j] = wanted[j] * t / (metric[j] * t + radius) - x[j]
                 if changes[j] != 0:
                     if j > low:
-                        crossed += changes[j] * (_dot(starts, rows, values, j, u) - before[j])
+                        crossed += changes[j] * (slope(j) - before[j])
                     expected += metric[j] * changes[j] ** 2
-                    _move(starts, rows, values, weights, j, changes[j], x, u)
+                    move(j, changes[j])
             overshoot = min(1 / stretch + 2 * crossed / expected, high - low) if crossed else 0.0
             if overshoot > OVERSHOOT:
                 table[low, STRETCH] = min(stretch * overshoot, high - low)
                 for j in range(low, high):
-                    _move(starts, rows, values, weights, j, -changes[j], x, u)
+                    move(j, -changes[j])
             gain += expected / max(overshoot, 1.0)
         first = first if first > 0 else gain
         if gain <= share * first:
             break
+    for k in range(len(free) - 1, -1, -1):
+        move(free[k], shift[k])
     return first, gain
 
 
-@loop("f8[:,::1](u8[::1],u4[::1],f8[::1],f8[::1],i8)")
-def upper_gram(starts: Array, columns: Array, values: Array, weights: Array, width: int) -> Array:
+@loop(f"f8[:,::1]({MATRIX},f8[::1],i8)")
+def upper_gram(matrix: Any, weights: Array, width: int) -> Array:
     """Return the upper triangle of `B.T @ diag(weights) @ B`, which is all that a Cholesky
     factorisation reads. B is given by rows, in which the columns ascend."""
-    total = np.zeros((width, width))
+    (starts, stops, columns, values), total = matrix, np.zeros((width, width))
     for row in range(len(weights)):
-        for p in range(starts[row], starts[row + 1]):
+        for p in range(starts[row], stops[row]):
             line, factor = total[columns[p]], weights[row] * values[p]
-            for q in range(p, starts[row + 1]):
+            for q in range(p, stops[row]):
                 line[columns[q]] += factor * values[q]
     return total

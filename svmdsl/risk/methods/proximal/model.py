@@ -6,17 +6,18 @@ features, a Newton step is taken in the others, in which the penalty is smooth.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.operators import as_dense
 from svmdsl.risk.design import Design
 from svmdsl.risk.losses import Curvature, Hinge
 from svmdsl.risk.methods.factors import factorised
-from svmdsl.risk.methods.proximal.columns import by_columns
 from svmdsl.risk.methods.proximal.penalty import Penalty
 from svmdsl.risk.methods.systems import Hessian, Solver
 from svmdsl.risk.risk import Cost, Risk
@@ -27,6 +28,13 @@ SWEEPS, NEWTON_STEPS = 15, 3
 SWEEP_COST = 100
 """An entry of a sweep costs so many multiplications in a factorisation. More sweeps are made, while
 they cost less than the Newton step would."""
+
+DENSE_SWEEP = 10
+"""Forming and using the Gram matrix of dense columns costs a sweep for each so many of them."""
+
+FEW_INTERCEPTS = 4
+"""With sparse columns, the intercepts follow each move only if they are so few, and the losses are
+smooth. Otherwise that costs more than it saves."""
 
 BATCH = 50_000_000
 """The entries that one call of the loop may read, which takes about a tenth of a second."""
@@ -46,8 +54,11 @@ class QuadraticModel:
     """The function `slopes @ d + (weights @ (matrix @ d)² + diagonal @ d²) / 2 + penalty(x)`, where
     d is `x - start`. The variables of each group lie together."""
 
-    matrix: sparse.csc_array
+    matrix: Any
+    """A matrix that is held by columns, sparse or dense."""
     weights: Array
+    columns: Array
+    """Each variable's column of the matrix. It may have others too."""
     diagonal: Array
     slopes: Array
     penalty: Penalty
@@ -58,39 +69,26 @@ class QuadraticModel:
     def minimum(self, share: float, deadline: Deadline) -> Array:
         """Return a point at which only about this share of the start's gradient is left.
 
-        Dense columns are first centred on those of the variables with no penalty, such as an
-        intercept, since coordinate descent is slow on columns that share a large mean.
+        The variables with no penalty, called intercepts here, follow each move of another so as to
+        stay at their best. Otherwise the sweeps would be slow on columns that share a large mean.
         """
-        is_free = self.penalty.is_absent[self.penalty.norm.owners]
-        if not (is_free.any() and self.matrix.nnz > np.prod(self.matrix.shape) / 2):
-            return self._descended(share, deadline)
-        own = np.flatnonzero(is_free)[:, None] == np.arange(len(is_free))
-        rows, s = (
-            np.vstack([self.matrix.toarray(), own]),
-            np.append(self.weights, self.diagonal[is_free]),
-        )
-        products = rows[:, is_free].T * s @ rows
-        means = np.linalg.lstsq(products[:, is_free], products * ~is_free)[0]
-        matrix, slopes = by_columns(rows - rows[:, is_free] @ means), self.slopes[is_free] @ means
-        model = replace(self, matrix=matrix, weights=s, slopes=self.slopes - slopes)
-        x = replace(model, diagonal=self.diagonal * ~is_free)._descended(share, deadline)
-        x[is_free] -= means @ (x - self.start)
-        return x
-
-    def _descended(self, share: float, deadline: Deadline) -> Array:
         from svmdsl.risk.methods.proximal import loops
 
         penalty, norm, x, u = self.penalty, self.penalty.norm, self.start.copy(), 0 * self.weights
+        is_free, is_dense = penalty.is_absent[norm.owners], not sparse.issparse(self.matrix)
+        is_free &= is_dense or (self.is_smooth and is_free.sum() <= FEW_INTERCEPTS)
+        free, matrix = np.flatnonzero(is_free), _arrays(self.matrix, self.columns)
         own = penalty.lower, penalty.upper, norm.weights[norm.owners], self.diagonal
         linear = self.slopes - self.diagonal * x
         table = np.column_stack([linear, self.diagonal, *own, np.ones(len(x))])
         groups = np.flatnonzero(np.diff(norm.owners, prepend=-1, append=-1))
-        state, first = (*_arrays(self.matrix), self.weights, table, groups, x, u), 0.0
-        entries = 1 + self.matrix.nnz
-        cheap = len(x) ** 3 // (3 * SWEEP_COST * entries) if self.is_smooth else 0
-        most = min(max(SWEEPS, cheap), 1 + BATCH // entries)
+        order, room = np.flatnonzero(~is_free[groups[:-1]]), np.zeros((2, len(x), len(free)))
+        state, first = (self.weights, table, *room, groups, order, free, x, u), 0.0
+        stored = 1 + int(np.sum(matrix[1] - matrix[0]))
+        cheap = len(x) ** 3 // (3 * SWEEP_COST * stored) + is_dense * len(x) // DENSE_SWEEP
+        most = min(max(SWEEPS, cheap * self.is_smooth), 1 + BATCH // stored)
         for taken in range(NEWTON_STEPS + 1):
-            first, gain = loops.sweeps(*state, first, share**2, most)
+            first, gain = loops.sweeps(matrix, state, first, share**2, most)
             if gain <= share**2 * first or deadline.passed or taken == NEWTON_STEPS or not x.any():
                 break
             self._newton_step(x, u, deadline)
@@ -99,7 +97,8 @@ class QuadraticModel:
     def _newton_step(self, x: Array, u: Array, deadline: Deadline) -> None:
         """Improve the variables that are not 0, and keep `u = weights * (matrix @ d)`."""
         support = np.flatnonzero(x)
-        matrix, diagonal, at = self.matrix[:, support], self.diagonal[support], x[support]
+        matrix = self.matrix[:, self.columns[support]]
+        diagonal, at = self.diagonal[support], x[support]
         slopes = self.slopes[support] + diagonal * (at - self.start[support]) + u @ matrix
         penalty = self.penalty.take(support)
         gradient = slopes + penalty.slopes(at)
@@ -126,22 +125,23 @@ class QuadraticModel:
 
 
 def _solver(
-    matrix: sparse.csc_array, s: Array, diagonal: Array, parts: dict[Cost, Curvature], by: Deadline
+    matrix: Any, s: Array, diagonal: Array, parts: dict[Cost, Curvature], by: Deadline
 ) -> Solver:
     """Return division by the Hessian of a model plus these parts."""
     from svmdsl.risk.methods.proximal import loops
 
     height, width = matrix.shape
-    rows = matrix.toarray() if matrix.nnz > DENSE * height * width else matrix.tocsr()
+    rows = as_dense(matrix) if matrix.size >= DENSE * height * width else matrix.tocsr()
     is_formed = width**3 / 3 <= MOST_WORK / 2 and width <= 1.5 * height + 100
     if not is_formed:
         hessian = _hessian(diagonal, parts | {Cost(Hinge(0, 0), Design.of(rows), s): Curvature(s)})
         is_cheap = min(hessian.work) <= MOST_WORK
         return hessian.factorised(0 * diagonal) if is_cheap else hessian.iterative(0 * diagonal, by)
     if sparse.issparse(rows):
-        gram = loops.upper_gram(*_arrays(rows), s, width)
+        gram = loops.upper_gram(_arrays(rows, np.arange(height)), s, width)
     else:
-        gram = rows.T @ (rows if np.all(s == 1) else rows * s[:, None])
+        rows = rows * np.sqrt(np.abs(s))[:, None]
+        gram = rows.T @ (rows if np.all(s >= 0) else rows * np.sign(s)[:, None])
     hessian = _hessian(diagonal, parts)
     for part in hessian.parts:
         gram += part.gram()
@@ -154,6 +154,11 @@ def _hessian(diagonal: Array, parts: dict[Cost, Curvature]) -> Hessian:
     return Hessian(Risk(tuple(parts), diagonal, 0 * diagonal), list(parts.values()))
 
 
-def _arrays(matrix: sparse.sparray) -> tuple[Array, Array, Array]:
-    """Return a compressed matrix as the loops take it."""
-    return matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data
+def _arrays(matrix: Any, lines: Array) -> tuple[Array, ...]:
+    """Return these lines of a compressed matrix, or columns of a dense one, for the loops."""
+    if sparse.issparse(matrix):
+        ends, places, values = matrix.indptr, matrix.indices, matrix.data
+    else:
+        ends, places, values = len(matrix) * np.arange(matrix.shape[1] + 1), (), matrix.ravel("F")
+    ends = ends.astype(np.uint64)
+    return ends[lines], ends[lines + 1], np.asarray(places, np.int32).view(np.uint32), values

@@ -64,10 +64,9 @@ class Penalty:
         is_free = np.bincount(self.norm.owners, self.lower == self.upper, len(self.norm.weights))
         return (is_free > 0) & (self.norm.weights == 0)
 
-    def take(self, variables: Array, factor: float = 1.0) -> Penalty:
+    def take(self, variables: Array) -> Penalty:
         """Return the penalty of these variables, in this order, where the others are 0."""
-        ends = factor * self.lower[variables], factor * self.upper[variables]
-        return Penalty(*ends, self.norm.take(variables).scaled(factor))
+        return Penalty(self.lower[variables], self.upper[variables], self.norm.take(variables))
 
     def weakness(self, gradient: Array) -> float:
         """Return about how many times stronger the penalty must be to hold this gradient at 0."""
