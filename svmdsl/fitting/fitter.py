@@ -1,6 +1,7 @@
 """All the solves that make one result: for its stages, pairs of classes and probabilities."""
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,18 +19,21 @@ from svmdsl.fitting import local
 from svmdsl.fitting.fixed import check_held, fit_held, free_optimum
 from svmdsl.fitting.folds import probability_folds
 from svmdsl.fitting.held_values import held_values
-from svmdsl.fitting.pairs import solve_in_parts
+from svmdsl.fitting.pairs import solve_in_parts, solve_together
 from svmdsl.fitting.probabilities import check_probabilities, with_probabilities
 from svmdsl.fitting.rows import rows_of
+from svmdsl.fitting.shared_design import SharedDesign
 from svmdsl.fitting.specification import Specification
 from svmdsl.fitting.stage import NO_TIME, Stage
 from svmdsl.options import check_landmarks, check_seed
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
+from svmdsl.problem.threads import threads_for
 from svmdsl.results import Result
 from svmdsl.results.findings import Findings
 from svmdsl.results.named_metrics import needs_probabilities
 from svmdsl.results.solution import Solution, entries
+from svmdsl.risk.reading.cells import NotRisk
 
 Place: TypeAlias = tuple[Hashable, ...]
 """Which solve of a fit: any fold of its probabilities, any pair of classes, and the stage."""
@@ -170,12 +174,29 @@ class Fitter:
 
         model = self.model
         if data.schema.is_split:
-            result = solve_in_parts(fit_part, data, test, self.options.multiclass, metrics)
+            result, scheme = self._fit_together(data, test, metrics), self.options.multiclass
+            result = result or solve_in_parts(fit_part, data, test, scheme, metrics)
             return self._with_rows(result, None, place)
         solutions = self.solve_stages(data, len(model.program.stages), place)
         findings = Findings(solutions, test, model.name, model.kernel, metrics, model.doubts)
         only = None if model.program.stages[1:] else solutions[0]
         return self._with_rows(findings.result(), only, place)
+
+    def _fit_together(
+        self, data: Dataset, test: Dataset | None, metrics: tuple[str, ...]
+    ) -> Result | None:
+        """Fit the parts of split data on one design. None if they must be fitted one by one."""
+
+        def resume(starts: Starts) -> Result:
+            return replace(self, starts=starts)._fit(data, test, metrics, ())
+
+        how, is_cold = self.options, self.starts is None and self.solutions is None
+        is_usual = not (how.time_limit or how.solver_options or how.verbose or how.exact)
+        if is_cold and is_usual and self.solver == "auto" and is_copied(data):
+            with suppress(NotRisk, SvmError), threads_for(0), np.errstate(all="ignore"):
+                design = SharedDesign(self.model, data, self.params, how.multiclass, how.fits)
+                return solve_together(design, resume, test, metrics)
+        return None
 
     def _with_rows(self, result: Result, solution: Solution | None, place: Place = ()) -> Result:
         """Give the result its table of rows, which is worked out if it is read. Give it any

@@ -1,8 +1,10 @@
 """A two-class model on more classes: a solve for each part, and one result for them all."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from svmdsl import progress
 from svmdsl.data import Dataset
 from svmdsl.data.parts import as_view, in_part, part, sides_of
 from svmdsl.errors import Refusal, SvmError
+from svmdsl.fitting.shared_design import SharedDesign
 from svmdsl.problem import Array
 from svmdsl.results.decisions import DecisionFunction, Hyperplane, sample
 from svmdsl.results.fit import Fit
@@ -23,6 +26,12 @@ from svmdsl.wording import listing, quoted
 
 SolvePart = Callable[[Dataset, tuple[int, int]], Result]
 """Fits one part's data, given the codes of its negative and its positive class."""
+
+Parts = Callable[[], Sequence[Result]]
+"""Gives the result of each part, which may not have been made yet."""
+
+Resume = Callable[[dict[Any, Any]], Result]
+"""Fits the parts one by one, from a start for each."""
 
 _WORST_FIRST = "infeasible", "unbounded", "unsolved", "feasible", "local", "optimal"
 
@@ -60,11 +69,41 @@ def solve_in_parts(
         bound_source=min(sources, key=lambda source: (source is not None, source == "checked")),
         violation=_combined(max, parts, "violation"),
         conflict=worst.conflict,
-        fit=lambda: _fit(parts, found, data, test) if (found := predictor()) else None,
+        fit=lambda: _fit(lambda: parts, found, data, test) if (found := predictor()) else None,
         predictor=predictor,
         seconds=total_seconds(parts),
         metrics=metrics,
         pairs=parts,
+    )
+
+
+def solve_together(
+    design: SharedDesign, resume: Resume, test: Dataset | None, metrics: tuple[str, ...]
+) -> Result:
+    """Fit every part on one design, or raise `NotRisk`. No part has a result of its own until one
+    is needed. `resume` then makes them all, each from the optimum that was found here."""
+    model, data, inputs, solved = design.model, design.data, design.inputs, [*design.solved()]
+    vote = Vote(design.decision([e.x for e in solved]), design.sides, len(data.schema.classes))
+    known = model.name, model.plain, inputs.params, design.lengths, data.schema, vote
+    predictor = Predictor(*known, metrics=with_unasked(metrics, data.schema), kernel=model.kernel)
+    again, sense = cache(partial(resume, design.starts(solved))), model.risk_forms[0].problem.sense
+    return Result(
+        *(model.name, model.program, inputs.params, model.kernel),
+        test=test,
+        data=data,
+        status="optimal",
+        solver="smo",
+        fit_warnings=lambda: again().fit_warnings,
+        let_warnings=lambda: again().let_warnings,
+        objective=sense * sum(each.objective for each in solved),
+        bound=sense * sum(each.objective - each.gap for each in solved),
+        bound_source="checked",
+        violation=0.0,
+        fit=_fit(lambda: again().pairs or (), predictor, data, test),
+        predictor=predictor,
+        seconds={"compile": 0.0, "solve": time.perf_counter() - design.started, "certify": 0.0},
+        metrics=metrics,
+        pairs=lambda: again().pairs,
     )
 
 
@@ -141,12 +180,12 @@ def _on_all_columns(codes: Array, decision: DecisionFunction, sides: Array) -> D
     return Hyperplane(weights, decision.offset)
 
 
-def _fit(parts: Sequence[Result], predictor: Predictor, data: Dataset, test: Dataset | None) -> Fit:
+def _fit(parts: Parts, predictor: Predictor, data: Dataset, test: Dataset | None) -> Fit:
     """Make the vote's fit. A row is support if it supports any part."""
-    fits = [each.fit for each in parts if each.fit]
-    fit = Fit.of(predictor).with_parts(support=lambda: _union([each.support for each in fits]))
-    fit = fit.with_parts(constant=lambda: all(each.constant for each in fits))
-    return fit.scored(predictor, data.arrays, test, lambda: _winners(fits, predictor, data))
+    fits = cache(lambda: [each.fit for each in parts() if each.fit])
+    fit = Fit.of(predictor).with_parts(support=lambda: _union([each.support for each in fits()]))
+    fit = fit.with_parts(constant=lambda: all(each.constant for each in fits()))
+    return fit.scored(predictor, data.arrays, test, lambda: _winners(fits(), predictor, data))
 
 
 def _union(numbers: Sequence[Array | None]) -> Array | None:

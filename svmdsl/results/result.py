@@ -84,7 +84,7 @@ class Result(Outcome):
     """Whether this run of a comparison is `unsolved` because its solver does not take the model."""
     metrics: tuple[str, ...] = ()
     """The metrics that were asked for. Their values are in the scores of `fit` and `cv`."""
-    pairs: tuple[Result, ...] | None = None
+    pairs: Lazy[tuple[Result, ...] | None] = Lazy(None)
     """For a two-class model on more classes: the result for each pair of them, or for each against
     the rest, up to one that is unsolved. These have the variables."""
     rows: Lazy[Rows] = Lazy(Rows(note="There is no table of rows, since there is no fit."))

@@ -412,7 +412,7 @@ class SvmClassifier(ClassifierMixin, _Estimator):
     @estimator_errors()
     def predict(self, X: Any, **data: Any) -> Array:
         """Return the class of each row."""
-        if self.result_.pairs and self.break_ties:
+        if self.result_.fitted().vote and self.break_ties:
             return self.classes_[self._by_class(X, data).argmax(axis=1)]
         return self.result_.fitted().labels(self._decisions(X, data))
 

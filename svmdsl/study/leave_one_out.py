@@ -25,6 +25,7 @@ from svmdsl.errors import SvmError
 from svmdsl.fitting import Fitter, Starts
 from svmdsl.fitting.fitter import Place
 from svmdsl.fitting.in_risk_form import RiskSolution
+from svmdsl.fitting.separability import is_separable
 from svmdsl.problem import Array
 from svmdsl.results import Fold, Result, Scores
 from svmdsl.results.solution import Solution
@@ -33,7 +34,6 @@ from svmdsl.risk.solving import Start
 from svmdsl.risk.ties import is_untied
 from svmdsl.study.held_out import held_out, plain_scores
 from svmdsl.study.row_risk import RowRisk
-from svmdsl.study.separability import is_separable
 from svmdsl.study.splits import Splits
 
 SAME_FIT = 1e-3

@@ -13,8 +13,8 @@ from svmdsl.risk.reading.model import RiskForm
 
 def is_separable(model: Specification, given: Collection[str]) -> bool:
     """Whether each row has only terms of its own in the model, with these parameters set."""
-    first, *later = model.risk_forms
-    return not later and _is_sum_over_rows(first) and not _couples_rows(model.program, given)
+    (first, *later), is_coupled = model.risk_forms, model.program.once(_couples_rows, *given)
+    return not later and _is_sum_over_rows(first) and not is_coupled
 
 
 def _is_sum_over_rows(form: RiskForm) -> bool:
@@ -31,7 +31,7 @@ def _is_sum_over_rows(form: RiskForm) -> bool:
     return all(index in term.primal.indices for index, term in summed if index.axis == axis)
 
 
-def _couples_rows(program: Program, given: Collection[str]) -> bool:
+def _couples_rows(program: Program, *given: str) -> bool:
     """Whether the model works anything out from several rows before the solve, or depends on their
     number or their order. The defaults of the `given` parameters do not count."""
     stated = [
