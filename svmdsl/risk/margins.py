@@ -73,14 +73,17 @@ class Margin:
         loss, beyond = cost.loss, cost.loss.beyond(z)
         outer = loss.outer if isinstance(loss, Composed | Largest) else loss
         is_hinge = isinstance(outer, Hinge)
+        if u is not None:
+            # One multiplier may balance the rounding in all the others, and then is on its bound.
+            noise = NOISE * np.abs(u).sum()
+            u = np.where(np.abs(u) > noise, u + np.sign(u) * noise, 0.0)
         # A limit's multipliers are scaled by its price, so they do not show the loss's kinks.
         exact = None if u is None or is_priced else loss.on_kink(u)
         accuracy = 0.0 if exact is None else 2 * float(np.abs(z[exact]).max(initial=0))
         has_floor = isinstance(outer, Smooth) and np.any(outer.floor > -np.inf)
         supports = np.ones(len(z), dtype=bool) if is_hinge or has_floor else None
         if beyond is not None and not has_slope:
-            has_multiplier = u is not None and np.abs(u) > NOISE * np.abs(u).max(initial=0)
-            supports = (beyond >= -max(near, accuracy)) | has_multiplier
+            supports = (beyond >= -max(near, accuracy)) | (u is not None and u != 0)
         if supports is not None:
             supports &= counts
         is_pinned = isinstance(outer, Hinge) and outer.is_pinned

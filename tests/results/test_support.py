@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
-from sklearn.svm import SVC, SVR
+from sklearn.svm import SVC, SVR, NuSVC
 
 import svmdsl
 from svmdsl.fitting.multipliers import margins_of_weights
@@ -76,6 +76,16 @@ def test_a_dual_whose_decision_is_made_of_multipliers():
     inside = np.flatnonzero(DATA["y"] * primal.decision_function(DATA["X"]) < 1 + 1e-6) + 1
     assert dual.support.tolist() == inside.tolist()
     assert (dual.edges.lower, dual.edges.upper) == approx((-1, 1))
+
+
+def test_rounding_in_a_multiplier_at_its_bound_adds_no_support_row():
+    """One class has no row on its edge, and the nearest lies only 1e-4 of the band outside it."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3000, 4)) + [0, 1, 0, 3]
+    y = np.sign(X @ [1, -1, 0.5, 0] + 1 + random.normal(size=3000))
+    X, y = X[np.argsort(y, kind="stable")], np.sort(y)
+    wanted = NuSVC(kernel="linear", tol=1e-9).fit(X, y).support_ + 1
+    assert svmdsl.load("nu_svm").solve({"X": X, "y": y}).fit.support.tolist() == sorted(wanted)
 
 
 def test_dust_on_a_row_outside_the_margin_is_no_support():
