@@ -44,27 +44,31 @@ Flags: TypeAlias = Mapping[str, Flag | Argument]
 
 
 class Parser(argparse.ArgumentParser):
-    """A parser of these flags and arguments. It raises an `SvmError` with the `advice` where
+    """A parser of these flags and arguments. Its help lists them under the titles of any `groups`,
+    which give the keywords in order. It raises an `SvmError` with the `advice` where
     argparse would exit, and refuses a second value where argparse would take the last."""
 
-    def __init__(self, flags: Flags, advice: str, **settings: Any) -> None:
+    def __init__(
+        self, flags: Flags, advice: str, groups: Mapping[str, str] = {}, **settings: Any
+    ) -> None:
         super().__init__(allow_abbrev=False, argument_default=argparse.SUPPRESS, **settings)
         self.advice = advice
         self.flags = {keyword: each for keyword, each in flags.items() if isinstance(each, Flag)}
-        for keyword, each in flags.items():
+        sections = {title: self.add_argument_group(title) for title in groups}
+        homes = {k: sections[title] for title, own in groups.items() for k in own.split()}
+        for keyword in sorted(flags, key=lambda k: [*homes, k].index(k)):
+            add, each = homes.get(keyword, self).add_argument, flags[keyword]
             if isinstance(each, Argument):
-                self.add_argument(keyword, **each._asdict())
+                add(keyword, **each._asdict())
             elif each.metavar:
                 shown: dict[str, Any] = {"metavar": each.metavar, "help": each.help}
                 spellings = filter(None, (each.other, each.name))
-                self.add_argument(
-                    *spellings, dest=keyword, action="append", type=each.type, **shown
-                )
+                add(*spellings, dest=keyword, action="append", type=each.type, **shown)
             else:
                 switch: dict[str, Any] = {"dest": keyword, "action": "append_const"}
-                self.add_argument(each.name, **switch, const=True, help=each.help)
+                add(each.name, **switch, const=True, help=each.help)
                 if each.other:
-                    self.add_argument(each.other, **switch, const=False, help="The opposite.")
+                    add(each.other, **switch, const=False, help="The opposite.")
 
     def error(self, message: str) -> NoReturn:
         raise SvmError(f"{self.prog}: {message}", help=self.advice)

@@ -13,7 +13,7 @@ from typing import Any
 from svmdsl.cli import console, editing, exits, inspecting, serving, solving
 from svmdsl.cli.options import Command
 from svmdsl.errors import OutOfMemory, SvmError
-from svmdsl.flags import Flag, Parser
+from svmdsl.flags import Argument, Flag, Parser
 from svmdsl.wording import suggest
 
 _DESCRIPTION = "Write a support vector machine as its mathematics, then solve and compare."
@@ -25,6 +25,23 @@ _COMMANDS = {
     if isinstance(each, Command)
 }
 
+_FEW_FLAGS = 10
+_GROUPS = {
+    "everyday options": (
+        "data label standardize params kernel kernels cv test output plot save keep json"
+    ),
+    "choosing among fits": "best tune metrics repeats groups baselines match seed",
+    "classes and weights": "positive classes multiclass probability weights class_weight",
+    "reading the data": (
+        "features drop drop_missing fill_missing scale columns header encoding sheet"
+    ),
+    "tables and pictures": "overlay chart html csv latex predictions",
+    "checking homework": "exact rows fix",
+    "large data": "memory jobs cluster landmarks",
+    "the solver": "solver solvers time_limit solver_options starts verbose",
+}
+"""The keywords under each title in the help of a command that has more than a few flags."""
+
 
 def run(words: Sequence[str]) -> int:
     """Run the command that these words make, and give its exit code."""
@@ -34,7 +51,14 @@ def run(words: Sequence[str]) -> int:
     if (command := _COMMANDS.get(name)) is None:
         raise SvmError(f"there is no command {name}", help=suggest(name, _COMMANDS, "commands"))
     prog = f"svmdsl {name}"
-    parser = Parser(command.flags, f"see {prog} --help", prog=prog, description=command.run.__doc__)
+    about = {"prog": prog, "description": command.run.__doc__}
+    groups = _GROUPS if len(command.flags) > _FEW_FLAGS else {}
+    if groups:  # A line that listed every flag would fill the screen.
+        named = (each for each in command.flags.values() if isinstance(each, Argument))
+        about["usage"] = " ".join(
+            [prog, *(e.metavar + "..." * bool(e.nargs) for e in named), "[options]"]
+        )
+    parser = Parser(command.flags, f"see {prog} --help", groups, **about)
     return command.run(**parser.keywords(rest)) or 0
 
 

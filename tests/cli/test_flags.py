@@ -52,3 +52,10 @@ def test_models_may_follow_flags_and_a_value_may_begin_with_a_minus_sign(run):
     ran = run("compare hard_margin --data hang.csv --classes -1,1 max_margin --json")
     assert [each["model"] for each in ran.json] == ["hard_margin", "max_margin"]
     assert ran.json[0]["fit"]["w"] == pytest.approx([0.5, 0.5])
+
+
+@pytest.mark.parametrize("command", ["solve", "compare", "predict", "explain", "export"])
+def test_a_long_help_has_every_option_in_a_group_with_the_everyday_ones_first(run, command):
+    usage, _, _, ungrouped, first, *_ = run([command, "--help"]).out.split("\n\n")
+    assert usage.endswith("[options]") and len(ungrouped.splitlines()) == 2
+    assert first.startswith("everyday options:\n  --data FILE")
