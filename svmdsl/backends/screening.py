@@ -27,7 +27,7 @@ def bad_number(problem: Problem, solver: str, too_large: float, too_small: float
             if peak >= limit:
                 return f"{what} too far in size from the rest of the model for {solver}"
     if problem.has_integers and _loses_a_line(problem, too_small):
-        # An integer answer rests on the solver's word, so nothing later would notice the loss.
+        # An integer answer is taken on trust, so nothing later would notice the loss.
         return f"a constraint or a variable has only coefficients so small that {solver} drops them"
     return None
 

@@ -133,7 +133,8 @@ def cause(run: Run) -> str | None:
         return None
     name, size = limit.parameter, "small" if limit.below else "large"
     given, side = number(run.result.params[name]), "above" if limit.below else "below"
-    return f"{name}={given} is too {size}: there is a fit only {side} about {number(limit.value)}"
+    edge = "that" if number(limit.value) == given else f"about {number(limit.value)}"
+    return f"{name}={given} is too {size}: there is a fit only {side} {edge}"
 
 
 def _limits(study: Study) -> Iterator[str]:
@@ -196,7 +197,9 @@ def _failures(study: Study) -> Iterator[str]:
         found = run.result
         hearsay = found.status == "infeasible" and found.bound_source != "checked"
         if found.reason and not (found.solved or run.limit):
-            yield run.status + " on the solver's word" * hearsay + f": {found.reason}"
+            yield (
+                run.status + " (claimed by the solver, not checked)" * hearsay + f": {found.reason}"
+            )
         if found.status == "local":
             yield f"local: {LOCAL}"
 

@@ -40,8 +40,8 @@ def test_the_table_names_solvers_that_differ(run):
 def test_whose_word_it_is(run):
     assert "proof checked" in run("solve hard_margin --data overlapping").words
     assert "proof checked" in run("solve ray.svm", FILES).words
-    assert "the solver's word" in run("solve odd.svm").words
-    assert "infeasible on the solver's word" in run("compare odd.svm").words
+    assert "claimed by the solver, not checked" in run("solve odd.svm").words
+    assert "infeasible (claimed by the solver, not checked)" in run("compare odd.svm").words
 
 
 def test_ctrl_c(run, monkeypatch):
