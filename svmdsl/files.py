@@ -83,11 +83,14 @@ def replacing(path: FilePath, inputs: Iterable[FilePath] = ()) -> Iterator[Path]
         raise SvmError(f"cannot write {os.fspath(path)!r}: {error.strerror or error}") from None
 
 
-def write_text(path: FilePath, text: str, inputs: Iterable[FilePath] = ()) -> None:
-    """Write text as UTF-8. A file name in it that was not valid text is spelled out, and does not
-    stop the write."""
-    with replacing(path, inputs) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+def write_text(path: FilePath, text: str | Iterable[str], inputs: Iterable[FilePath] = ()) -> None:
+    """Write a text, or its parts as they come, as UTF-8. A file name in it that was not valid text
+    is spelled out, and does not stop the write."""
+    with (
+        replacing(path, inputs) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream,
+    ):
+        stream.writelines([text] if isinstance(text, str) else text)
 
 
 def _obstacle(path: str) -> str | None:

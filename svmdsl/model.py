@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 from svmdsl import backends, catalog, kernels, language, solving
 from svmdsl import data as datasets
 from svmdsl.compiler import Inputs, compile_problem
-from svmdsl.data import DataOptions, Dataset
+from svmdsl.data import DataOptions, Dataset, blocks
 from svmdsl.data.groups import Groups, set_aside
 from svmdsl.data.labels import choosing_two
 from svmdsl.errors import SvmError, no_parameter
 from svmdsl.fitting import FitOptions, Fitter, Specification, plans
+from svmdsl.fitting.blocks.fitter import BlockFitter, checked_for_blocks, needs_all_rows
 from svmdsl.fitting.fitter import copied, next_inputs
 from svmdsl.language.checking.stages import depends_on_earlier
 from svmdsl.options import check_landmarks
@@ -106,6 +107,8 @@ class Model(Specification):
 
     def prepare(self, data: Any = None, **options: Any) -> Dataset:
         """Read the data and bind it to this model. A `Dataset` is returned as it is."""
+        if isinstance(data, Dataset) and data.blocks:
+            raise needs_all_rows("this", data.name)
         if isinstance(data, Dataset):
             return data
         return copied(datasets.prepare(data, self.request, data_options(options)))
@@ -222,6 +225,9 @@ class Model(Specification):
         exact: bool = False,
         rows: bool = False,
         fix: Mapping[str, Any] | None = None,
+        memory: int | str | None = None,
+        jobs: int | None = None,
+        cluster: Any = None,
         **options: Any,
     ) -> Result:
         """Solve, and check the answer. `test` is further data to score the fit on, and `metrics`
@@ -234,30 +240,43 @@ class Model(Specification):
         With `landmarks`, a kernel model is solved in the span of so many training rows, which
         `seed` draws. The optimum is then that of the restricted model.
 
+        Data that needs more than `memory`, such as "2GB", is read in blocks: by so many `jobs` on
+        this machine, or by the workers of a Dask `cluster`.
+
         With `exact`, `result.exact` has the optimum in fractions. With `rows`, reports show
         `result.rows`. `fix` holds variables at the values given, as in `{"w": [1, "1/2"]}`, and
         `result.fixed` compares that with the optimum."""
         metrics = listed_metrics(metrics)
         usual = time_limit, solver_options, verbose, metrics, multiclass, probability, seed, starts
         how = FitOptions(*usual, exact=exact, rows=rows, fix=fix, landmarks=landmarks)
-        dataset, groups = self._grouped(data, groups, options)
+        reading, passes = data_options(options), blocks.Passes(memory, jobs, cluster)
+        data, test = blocks.opened_both(data, test, reading, passes, landmarks)
+        if isinstance(data, blocks.Source):
+            checked_for_blocks(self, solver, how, data.rest.name)
+        dataset, groups = self._grouped(data, groups, reading)
         if test is not None and not isinstance(test, Dataset):
-            test = copied(dataset.schema.transform(test))
+            test = copied(blocks.transformed(dataset.schema, test))
+        if (jobs or cluster) and not passes.made:
+            unused = f"{'--jobs' if jobs else '--cluster'} had no effect: the data fits in memory"
+            dataset = replace(dataset, notes=(*dataset.notes, unused))
         for name in metrics:
             self.check_metric(name, dataset, test)
-        fitter = Fitter(self, params or {}, solver, how)
+        fitter = (BlockFitter if dataset.blocks else Fitter)(self, params or {}, solver, how)
         return fitter.to_keep(fitter.fit(dataset, test, groups))
 
-    def _grouped(self, data: Any, groups: Any, options: Mapping[str, Any]) -> tuple[Dataset, Any]:
+    def _grouped(self, data: Any, groups: Any, options: DataOptions) -> tuple[Dataset, Any]:
         """Prepare the data with any column of `groups` left out, and number each row's group."""
-        if groups is None:
-            return self.prepare(data, **options), None
         if isinstance(data, Dataset):
-            return data, Groups.given(groups).of(data)
-        chosen, declared = data_options(options), [each.name for each in self.request.arrays]
-        found, loaded, chosen = set_aside(groups, datasets.read(data, chosen), chosen, declared)
-        dataset = copied(datasets.prepare(loaded, self.request, chosen))
-        return dataset, found.of(dataset)
+            return data, None if groups is None else Groups.given(groups).of(data)
+        if groups is not None:
+            if isinstance(data, blocks.Source):
+                raise needs_all_rows("--groups", data.rest.name)
+            declared = [each.name for each in self.request.arrays]
+            groups, data, options = set_aside(
+                groups, datasets.read(data, options), options, declared
+            )
+        dataset = copied(blocks.scaled(blocks.unscaled(data, self.request, options, spare=False)))
+        return dataset, groups and groups.of(dataset)
 
     def _posed(
         self, dataset: Dataset, params: Mapping[str, float] | None, landmarks: int | None, seed: int

@@ -50,6 +50,15 @@ def check_seed(seed: Any) -> None:
         raise SvmError(f"--seed is a whole number from 0 to {2**32 - 1}, and it is {seed!r}")
 
 
+def check_workers(jobs: Any, cluster: Any) -> None:
+    if not (jobs is None or (isinstance(jobs, Integral) and (int(jobs) >= 1 or jobs == -1))):
+        fix = "give 1 or more, or -1 for one a core"
+        raise SvmError(f"--jobs is a number of processes, and it is {jobs!r}", help=fix)
+    if cluster is not None and jobs not in (None, 1):
+        message = "--jobs is for this machine, and --cluster runs the work elsewhere"
+        raise SvmError(message, help="keep one")
+
+
 def check_landmarks(most: Any) -> None:
     """Refuse a number of landmarks that is no count, or whose kernel is too large to factorise."""
     if isinstance(most, bool) or not (
@@ -213,8 +222,13 @@ STUDY = {
     ),
     "chart": Flag("--chart", "|".join(CHARTS), "What --plot draws in place of the fits."),
     "match": Flag("--match", None, "Find the parameters that give the first model's fit."),
-    "jobs": Flag("--jobs", "N", "Solve in N processes, or with -1 in one a core.", int),
-    "cluster": Flag("--cluster", "ADDRESS", "Solve on this Dask scheduler's workers."),
+}
+LARGE = {
+    "memory": Flag(
+        "--memory", "SIZE", "Read data in blocks if it needs more than this, such as 2GB."
+    ),
+    "jobs": Flag("--jobs", "N", "Share the work among N cores, or with -1 among all.", int),
+    "cluster": Flag("--cluster", "ADDRESS", "Share the work among this Dask scheduler's workers."),
 }
 DATASETS = {
     keyword: replace(flag, help=f"{flag.help} {more}", read=partial(sources, several=True))

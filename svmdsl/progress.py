@@ -13,8 +13,13 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 def report(doing: str, share: float | None = None) -> None:
     """Tell the listener what is being done, and what share of it is done."""
-    if listener := _listener.get():
-        listener(doing, share)
+    if hear := _listener.get():
+        hear(doing, share)
+
+
+def listener() -> Listener:
+    """Give the listener, for reports from another thread."""
+    return _listener.get() or (lambda doing, share: None)
 
 
 @contextmanager

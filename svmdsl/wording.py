@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
+from typing import Any
 
 _LONGEST_WORD = 60
 """Comparing two words costs the square of their length, so longer ones are cut."""
@@ -18,6 +19,39 @@ def count(number: int, noun: str) -> str:
         return f"{number} {noun[:-1]}ies"
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number} {noun}{ending}"
+
+
+class Counted(str):
+    """A note that counts rows or cells, and that can be added to the same note on other rows."""
+
+    number: int
+    phrase: tuple[str, str, str]
+    """The words before the count, its noun, and the words after it."""
+    detail: str
+
+    @classmethod
+    def of(cls, before: str, number: int, noun: str, after: str, detail: str = "") -> "Counted":
+        """Make the note. Any `detail` ends it, and is lost when the note is added up."""
+        note = cls(f"{before}{count(number, noun)}{after}{detail}")
+        note.number, note.phrase, note.detail = int(number), (before, noun, after), detail
+        return note
+
+    def __radd__(self, prefix: str) -> "Counted":
+        before, noun, after = self.phrase
+        return Counted.of(prefix + before, self.number, noun, after, self.detail)
+
+
+def added_up(notes: Iterable[str]) -> tuple[str, ...]:
+    """Give each different note once, with the counts of like notes added."""
+    found: dict[object, Any] = {}
+    for note in notes:
+        if isinstance(note, Counted):
+            before, noun, after = note.phrase
+            earlier = found[note.phrase].number if note.phrase in found else 0
+            found[note.phrase] = Counted.of(before, earlier + note.number, noun, after)
+        else:
+            found[note] = note
+    return tuple(found.values())
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

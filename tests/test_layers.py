@@ -12,7 +12,7 @@ TABLE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 PACKAGES = TABLE.partition("## Packages")[2].partition("\n## ")[0]
 LAYERS = dict(re.findall(r"^\| `(\w+)` \|[^|]*\|([^|]*)\|$", PACKAGES, re.M))
 ANYWHERE = {"child", "errors", "files", "flags", "interrupts", "options", "progress", "shifted"}
-ANYWHERE |= {"views", "wording"}
+ANYWHERE |= {"clusters", "views", "wording"}
 
 
 def imported(name):

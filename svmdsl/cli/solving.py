@@ -3,9 +3,10 @@
 import logging
 import shlex
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from svmdsl.cli import console, exits, outputs
 from svmdsl.cli.imports import pyomo_before_scipy
@@ -18,12 +19,15 @@ from svmdsl.options import (
     DATA,
     DATASETS,
     KERNEL,
+    LARGE,
     PROBLEM,
     SOLVING,
     STUDY,
-    DataOptions,
     check_predictions,
 )
+
+if TYPE_CHECKING:
+    from svmdsl.results import Predictions
 
 _MEANINGS_IN_PREDICT = {
     "data": "The rows to predict: a file, a sample, or - for a pipe. NAME=FILE adds an array.",
@@ -37,11 +41,23 @@ _PREDICTING = {
 }
 """The data options of `predict`. The others were settled in training."""
 
+# A lost connection is reported once, and Dask would add a traceback.
+logging.getLogger("distributed.client").disabled = True
 
 _SAVE = Flag("--save", "FIT", "Save the fit, for `svmdsl predict`.")
 
 
-@command(model=MODEL, kernel=KERNEL, **PROBLEM, **SOLVING, **DATA, save=_SAVE, plot=PLOT, json=JSON)
+@command(
+    model=MODEL,
+    kernel=KERNEL,
+    **PROBLEM,
+    **SOLVING,
+    **DATA,
+    **LARGE,
+    save=_SAVE,
+    plot=PLOT,
+    json=JSON,
+)
 def solve(model: str, kernel: str | None = None, json: bool = False, **given: Any) -> int:
     """Solve a model, and check the answer."""
     save, plot = given.pop("save", None), given.pop("plot", None)
@@ -71,7 +87,7 @@ def solve(model: str, kernel: str | None = None, json: bool = False, **given: An
 
 @command(
     models=MODELS,
-    **STUDY | SOLVING | DATA | DATASETS,
+    **STUDY | SOLVING | DATA | DATASETS | LARGE,
     save=Flag("--save", "FIT", "Save the best run's fit to all the rows."),
     plot=PLOT,
     overlay=Flag("--overlay", None, "In --plot, draw all the fits on one pair of axes."),
@@ -99,8 +115,6 @@ def compare(models: list[str], overlay: bool = False, json: bool = False, **give
         given["best"] = True
     outputs.check(files, models, given)
     pyomo_before_scipy()
-    # The table says when a connection was lost, and Dask would add a traceback.
-    logging.getLogger("distributed.client").disabled = True
     with progress_shown(not given.get("verbose")):
         from svmdsl import study
         from svmdsl.report import records
@@ -170,6 +184,7 @@ def same(
 @command(
     fit=Argument("FIT", "A file that solve --save wrote."),
     **_PREDICTING,
+    memory=LARGE["memory"],
     keep=Flag(
         "--keep", "COLUMN,...", "Copy these columns, such as an id, to the output.", read=names
     ),
@@ -182,26 +197,21 @@ def predict(fit: str, output: str | None = None, json: bool = False, **given: An
         raise SvmError("there are no rows to predict", help="give them with --data FILE")
     output = None if output == "-" else output
     outputs.check([output], [fit], given)
-    with progress_shown():
-        from svmdsl.data import read
-        from svmdsl.data.unseen import kept_cells
+    with progress_shown(output is not None or json or not sys.stdout.isatty()):
         from svmdsl.report import predictions
+        from svmdsl.results.applying import Application
         from svmdsl.results.saving import load_fit
 
-        keep, saved, given = given.pop("keep", ()), load_fit(fit), for_python(given)
-        if keep:  # The data is read here, since a pipe can be read only once.
-            columns = {**saved.schema.options.columns, **given.get("columns", {})}
-            data, options = given.pop("data"), DataOptions(**given)
-            given["data"] = read(data, replace(options, columns=columns, keep=keep))
-        found = saved.apply(**given)
-        kept = kept_cells(given["data"], keep, found.size) if keep else {}
-        table = "" if json and output is None else predictions.as_csv(saved, found, kept)
-    if output is not None:
-        write_text(output, f"{table}\n")
+        saved, given = load_fit(fit), for_python(given)
+        run = Application(saved, given.pop("data"), given)
+        parts: Iterable[Predictions] = [run.whole()] if json else run
+        tables = (predictions.as_csv(saved, each, k == 0) for k, each in enumerate(parts))
+        if output is not None:
+            write_text(output, (f"{each}\n" for each in tables), run.paths)
+        for table in tables if output is None and not json else ():
+            console.write(console.harmless(table) if sys.stdout.isatty() else table)
     if json:
-        console.show(predictions.record(saved, found, kept))
-    elif output is not None:
-        console.show(predictions.summary(saved, found, output, console.width()))
+        console.show(predictions.record(saved, *parts))
     else:
-        console.write(console.harmless(table) if sys.stdout.isatty() else table)
-        console.remark(predictions.summary(saved, found, None, console.width()))
+        tell = console.remark if output is None else console.show
+        tell(predictions.summary(saved, run, output, console.width()))

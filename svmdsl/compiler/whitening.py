@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from svmdsl.compiler.formulas import gram_of, is_pairwise
 from svmdsl.compiler.known import evaluate
@@ -116,4 +117,9 @@ class Whitened:
         return self.formed @ v if self.is_formed else self.kernel @ (self.whitening @ v)
 
     def __rmatmul__(self, u: Array) -> Array:
-        return u @ self.formed if self.is_formed else (u @ self.kernel) @ self.whitening
+        if self.is_formed:
+            return u @ self.formed
+        # A hinge has no slope at most rows, and a sparse product does not read those.
+        return (csr_array(np.atleast_2d(u)) @ self.kernel @ self.whitening).reshape(
+            *u.shape[:-1], -1
+        )

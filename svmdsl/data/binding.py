@@ -160,7 +160,7 @@ def _by_name(loaded: Loaded, request: Request) -> Selection:
     """Start a selection with the arrays that were given by name, except a table of features."""
     unused = [name for name in loaded.arrays if name not in request.names]
     notes = loaded.notes + left_out(unused, "that the model does not declare", "array")
-    selection = Selection(loaded, request, notes=notes)
+    selection = Selection(loaded, request, rows=loaded.rows, notes=notes)
     for wanted in request.arrays:
         if (value := loaded.arrays.get(wanted.name)) is None:
             continue

@@ -17,7 +17,7 @@ from svmdsl.data.labels import Classes
 from svmdsl.data.loaded import Column
 from svmdsl.data.selection import Selection
 from svmdsl.errors import SvmError
-from svmdsl.wording import count, listing, quoted, suggest
+from svmdsl.wording import Counted, listing, quoted, suggest
 
 MAX_CATEGORIES = 200
 GAP = "(missing)"
@@ -66,10 +66,9 @@ class Encoding:
         codes = column.mapped(lambda word: known.get(folded(word)), known.get(GAP, np.nan))
         if (new := np.isnan(codes)).any():
             words = (GAP,) * bool(column.missing()[new].any()) + column.take(new).words
-            selection.warnings += (
-                f"{count(new.sum(), 'row')} in {column.title} fit none of the training "
-                f"data's categories: {listing(map(quoted, words))}",
-            )
+            fault = f" in {column.title} fit none of the training data's categories"
+            named = f": {listing(map(quoted, words))}"
+            selection.warnings += (Counted.of("", new.sum(), "row", fault, named),)
         return [codes == k for k in range(len(self.categories))]
 
 

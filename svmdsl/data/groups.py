@@ -31,12 +31,11 @@ class Groups:
     """Either "group" or "weight"."""
 
     @classmethod
-    def given(cls, values: Any, table: Table | None = None, noun: str = "group") -> Self:
-        """Take a value for each row of the data, whose rows are those of any `table`."""
+    def given(cls, values: Any, rows: np.ndarray | None = None, noun: str = "group") -> Self:
+        """Take a value for each row of the data. `rows` are the rows' numbers, if it has any."""
         column = as_column(values, Wanted(f"{noun}s", ("n",)))
         size = len(column.values)
-        rows = table.rows if table and len(table.rows) == size else np.arange(size) + 1
-        return cls(column, rows, noun)
+        return cls(column, np.arange(size) + 1 if rows is None or len(rows) != size else rows, noun)
 
     def of(self, data: Dataset) -> np.ndarray:
         """Number the group of each row of the data, in the order of the groups' sorted values."""
@@ -81,4 +80,4 @@ def set_aside(
         place = find_chosen(given, table.names, f"--{noun}s", loaded.name)
         options = replace(options, drop=(*options.drop, table.names[place]))
         return Groups(table.columns[place], table.rows, noun), loaded, options
-    return Groups.given(given, table, noun), loaded, options
+    return Groups.given(given, table.rows if table else loaded.rows, noun), loaded, options

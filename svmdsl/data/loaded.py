@@ -144,6 +144,9 @@ class Table:
     def has_header(self) -> bool:
         return any(column.named for column in self.columns)
 
+    def take(self, places: np.ndarray | slice) -> Self:
+        return type(self)(tuple(each.take(places) for each in self.columns), self.rows[places])
+
     def without(self, columns: Sequence[Column]) -> Self:
         return replace(self, columns=tuple(each for each in self.columns if each not in columns))
 
@@ -171,6 +174,17 @@ class Loaded:
     spare: frozenset[str] = frozenset()
     renamed: frozenset[str] = frozenset()
     paths: tuple[str, ...] = ()
+    rows: np.ndarray | None = None
+    """The number of each row of the arrays, if they are only some of the source's."""
+    is_block: bool = False
+    """Whether the source has other rows, so that it is no fault if none of these can be used."""
+    files: tuple[tuple[int, str], ...] = ()
+    """If the rows come from several files: how many come before each file, and its name."""
+
+    def row_name(self, row: int) -> str:
+        """Name a row for a message, by its number in its own file."""
+        before, name = max((each for each in self.files if each[0] < row), default=(0, ""))
+        return f"row {row - before}" + f" of {name}" * bool(name)
 
 
 def left_out(names: Iterable[str], which: str = "", noun: str = "column") -> tuple[str, ...]:

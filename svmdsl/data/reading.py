@@ -4,8 +4,8 @@ import gzip
 import re
 import shutil
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from os import PathLike, fspath
 from os.path import expanduser
@@ -16,12 +16,13 @@ from typing import Any
 from svmdsl import progress
 from svmdsl.data.catalog import BUNDLED, read_bundled, sample_path, samples
 from svmdsl.data.guards import check_packing
+from svmdsl.data.joining import Member, members, of_files
 from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.readers.archives import UNPACK, read_npy, read_zip
 from svmdsl.data.readers.arff import is_arff, read_arff
 from svmdsl.data.readers.delimited import read_delimited
-from svmdsl.data.readers.file import DataFile
-from svmdsl.data.readers.frames import is_frame, read_parquet, table_of
+from svmdsl.data.readers.file import DataFile, NoRows
+from svmdsl.data.readers.frames import is_dask, is_frame, read_parquet, table_of
 from svmdsl.data.readers.libsvm import is_libsvm, read_libsvm
 from svmdsl.data.readers.matlab import read_matlab
 from svmdsl.errors import OutOfMemory, SvmError
@@ -80,7 +81,15 @@ def read(source: Any, options: DataOptions = DEFAULTS) -> Loaded:
 
 def is_source(value: Any) -> bool:
     """Whether `read` takes this value, as it does not take a bare matrix."""
-    return isinstance(value, Loaded | str | PathLike | Mapping) or is_frame(value)
+    return (
+        isinstance(value, Loaded | str | PathLike | Mapping)
+        or is_frame(value)
+        or _is_dask_frame(value)
+    )
+
+
+def _is_dask_frame(value: Any) -> bool:
+    return is_dask(value) and hasattr(type(value), "columns")
 
 
 def _read_source(source: Any, options: DataOptions) -> Loaded:
@@ -88,8 +97,8 @@ def _read_source(source: Any, options: DataOptions) -> Loaded:
         return Loaded(IN_MEMORY)
     if isinstance(source, str | PathLike):
         return _read_file(source, options)
-    if is_frame(source):
-        return Loaded(IN_MEMORY, table_of(source))
+    if is_frame(source) or _is_dask_frame(source):
+        return Loaded(IN_MEMORY, table_of(source.compute() if is_dask(source) else source))
     if isinstance(source, Mapping):
         arrays = {str(k): table_of(v) if is_frame(v) else v for k, v in source.items()}
         return Loaded(IN_MEMORY, arrays=arrays)
@@ -106,6 +115,8 @@ def _read_file(source: str | PathLike[str], options: DataOptions) -> Loaded:
     try:
         if name in BUNDLED and not Path(name).is_file():
             return read_bundled(name)
+        if name not in samples() and (files := members(name)):
+            return _read_several(name, files, options)
         path, title = (None, "standard input") if name == "-" else (_locate(name).absolute(), name)
         progress.report(f"reading {title}")
         if path and path.is_file():
@@ -121,6 +132,19 @@ def _read_file(source: str | PathLike[str], options: DataOptions) -> Loaded:
         ) from None
 
 
+def _read_several(name: str, files: Sequence[Member], options: DataOptions) -> Loaded:
+    """Read the files of a folder or a pattern as one table. Any that has no rows is passed over."""
+    found = []
+    for done, each in enumerate(files):
+        progress.report(f"reading {each.name}", done / len(files))
+        with suppress(NoRows):
+            loaded = _read_stored(DataFile(each.path, each.name, options))
+            found.append(each.completed(replace(loaded, paths=(str(each.path),))))
+    if not found:
+        raise NoRows(f"{name} has no rows of data", help="it needs a row for each example")
+    return of_files(name, found)
+
+
 def _locate(name: str) -> Path:
     path = Path(expanduser(name))
     if path.is_file() or path.is_fifo():
@@ -128,8 +152,8 @@ def _locate(name: str) -> Path:
     if name in samples():
         return sample_path(name)
     if name and path.exists():
-        kind = "a folder" if path.is_dir() else "a device or a socket"
-        raise SvmError(f"{name} is {kind}, not a data file", help="name an ordinary file")
+        fix = "name an ordinary file"
+        raise SvmError(f"{name} is a device or a socket, not a data file", help=fix)
     raise SvmError(
         f"there is no data file or sample named {name!r}", help=suggest(name, samples(), "samples")
     )
@@ -155,7 +179,7 @@ def _read_pipe(path: Path | None, name: str, options: DataOptions) -> Loaded:
 
 def _read_stored(file: DataFile) -> Loaded:
     refuse_other_kind(file.path, file.name, "data")
-    loaded = _reader_of(file)(file)
+    loaded = reader_of(file)(file)
     if isinstance(loaded.content, Table) and not len(loaded.content.rows):
         raise file.lacks_rows()
     if file.options.sheet is not None and not (loaded.content and file.start.startswith(b"PK")):
@@ -164,7 +188,8 @@ def _read_stored(file: DataFile) -> Loaded:
     return _renamed(loaded, file.options)
 
 
-def _reader_of(file: DataFile) -> _Reader:
+def reader_of(file: DataFile) -> _Reader:
+    """Choose the reader for a file, or refuse a format that has none."""
     start = _unpacked_start(file) if file.is_gzipped else file.start
     for signature, (what, fix) in _UNREAD.items():
         if re.match(signature, start, re.DOTALL):

@@ -50,6 +50,11 @@ class Scaler:
             stored = np.bincount(columns, (matrix.data - mean[columns]) ** 2, width)
             zeros = size - np.bincount(columns, minlength=width)
             spread = np.sqrt((stored + zeros * mean**2) / size)
+        return cls.of_moments(size, mean, spread)
+
+    @classmethod
+    def of_moments(cls, size: int, mean: np.ndarray, spread: np.ndarray) -> Scaler:
+        """Make the standard scaler for so many rows, with this mean and standard deviation."""
         constant = spread <= size * np.finfo(float).eps * np.abs(mean)
         return cls(mean, np.where(constant, 1.0, spread))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -29,6 +29,9 @@ from svmdsl.errors import SvmError
 from svmdsl.options import DEFAULTS, SCALES, DataOptions
 from svmdsl.shifted import as_dense
 from svmdsl.wording import count, listing
+
+if TYPE_CHECKING:
+    from svmdsl.data.blocks import Blocks
 
 UNBALANCED = 1.5
 """The ratio of the largest class to the smallest from which accuracy alone can mislead."""
@@ -57,12 +60,19 @@ class Dataset:
     landmarks: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The landmarks of each kernel by their array's name, once a fit has drawn them. They stay the
     same whichever rows are kept."""
+    blocks: Blocks | None = field(default=None, repr=False)
+    """All the rows, if they are too many for memory. The arrays are then only a sample of them."""
 
     @property
     def landmark_count(self) -> int | None:
         """How many landmarks a kernel has, which is also the number of features that it gives a
         row."""
         return max((each.shape[0] for each in self.landmarks.values()), default=None)
+
+    @property
+    def size(self) -> int:
+        """The number of rows of features."""
+        return self.blocks.size if self.blocks else self.arrays[self.features or ""].shape[0]
 
     @property
     def row_axis(self) -> str | None:
@@ -85,7 +95,7 @@ class Dataset:
         schema, names = self.schema, self.schema.classes
         phrases = [listing(self.arrays) or "written in the model"]
         if self.features is not None:
-            size, width = self.arrays[self.features].shape
+            size, width = self.size, self.arrays[self.features].shape[1]
             phrases[0] = f"{count(size, 'row')}, {count(width, 'feature')}"
             phrases[0] += f" as {_by(schema.row_shape)}" if schema.row_shape else ""
             phrases[0] += f" ({SCALES[schema.scaling.kind]})" if schema.scaling else ""
@@ -93,16 +103,19 @@ class Dataset:
             phrases.append("labels" if schema.label == "label" else f"label {schema.label}")
             if schema.coding and schema.coding.binary:
                 phrases[1] += f": class {names[1]} is +1, class {names[0]} is -1"
-                if unlabelled := int(np.sum(codes == 0)):
+                if unlabelled := int(self.blocks.sizes[-1] if self.blocks else np.sum(codes == 0)):
                     phrases[1] += f", {count(unlabelled, 'row')} with no label"
             elif names:
                 phrases[1] += f": {count(len(names), 'class')} ({listing(names)})"
         if self.class_weight:
             phrases.append(f"class weights: {described(self.class_weight, schema.coding)}")
         if self.weights is not None:
-            phrases.append(f"row weights from {self.weights.min():g} to {self.weights.max():g}")
+            span = f" from {self.weights.min():g} to {self.weights.max():g}"
+            phrases.append("row weights" + span * (not self.blocks))
         for axis, each in schema.categories.items():
             phrases.append(f"{axis}: {count(len(each.names), 'category')} ({listing(each.names)})")
+        if self.blocks:
+            phrases.append(f"read in blocks, in {count(self.blocks.source.passes.made, 'pass')}")
         return tuple(phrases)
 
 

@@ -12,7 +12,7 @@ from svmdsl.data.request import Request, Wanted
 from svmdsl.data.roles import MatrixColumns, Origin, Roles
 from svmdsl.errors import SvmError
 from svmdsl.options import DataOptions
-from svmdsl.wording import count, listing, quoted
+from svmdsl.wording import Counted, count, listing, quoted
 
 _CODES = ("-1", "0", "1")
 _Gap = tuple[str, np.ndarray]
@@ -92,7 +92,8 @@ class Selection:
 
     def place(self, column: Column, marked: np.ndarray) -> str:
         """Name the first marked cell of a column, for a message."""
-        return f"{self.source}: row {self.row_numbers[marked][0]}, {column.title}"
+        row = self.loaded.row_name(self.row_numbers[marked][0])
+        return f"{self.source}: {row}, {column.title}"
 
     def numbers(self, column: Column) -> np.ndarray:
         """Give the values of one of the selection's columns, which must hold numbers."""
@@ -141,11 +142,11 @@ class Selection:
                 self.notes += left_out(known.names(lost), noun="feature")
             self.matrix = self.matrix[:, list(known.kept)]
 
-    def keep(self, kept: np.ndarray, which: str) -> None:
+    def keep(self, kept: np.ndarray, which: str, detail: str = "") -> None:
         """Keep only the marked rows, with a note of `which` the others were."""
         axes = {wanted.name: wanted.axes for wanted in self.request.others}
         rows, lost = {self.request.row_axis: kept}, int((~kept).sum())
-        self.notes += (f"left out {count(lost, 'row')} {which}",)
+        self.notes += (Counted.of("left out ", lost, "row", f" {which}", detail),)
         self.rows, self.rows_left_out = self.row_numbers[kept], self.rows_left_out + lost
         self.columns = tuple(column.take(kept) for column in self.columns)
         self.matrix = None if self.matrix is None else self.matrix[kept]
@@ -182,10 +183,10 @@ def keep_rows(selection: Selection, options: DataOptions) -> None:
         selection.label = replace(label, values=np.where(label.values == 0, np.nan, label.values))
         selection.notes += (f"read 0 in {label.title} as no label",)
     if selection.label and classes and not (kept := in_classes(selection.label, classes)).all():
-        if not kept.any():
+        if not (kept.any() or selection.loaded.is_block):
             names = listing(map(quoted, classes))
             raise SvmError(f"{selection.source} has no rows of the classes {names}")
-        selection.keep(kept, f"of other classes: {listing(selection.label.take(~kept).words)}")
+        selection.keep(kept, "of other classes", f": {listing(selection.label.take(~kept).words)}")
     if label and selection.label and selection.request.label is None:
         selection.unused_classes, selection.label = selection.label.words, None
         selection.notes += (f"left out the labels in {label.title}: the model has no target",)
@@ -208,12 +209,13 @@ def keep_complete(selection: Selection, drop: bool, fill: bool) -> None:
     if gaps := _gaps(selection, fill):
         kept = np.ones(selection.size, dtype=bool)
         kept[np.concatenate([rows for _, rows in gaps])] = False
-        if not (drop and kept.any()):
+        if not (drop and (kept.any() or selection.loaded.is_block)):
             raise _gaps_error(selection, gaps, kept, fill)
         selection.keep(kept, "with missing or infinite values")
     if fill and (sizes := missing_features(selection)):
         where = listing(f"{name} ({size})" for name, size in sizes.items())
-        selection.notes += (f"filled {count(sum(sizes.values()), 'missing value')} in {where}",)
+        total = sum(sizes.values())
+        selection.notes += (Counted.of("filled ", total, "missing value", "", f" in {where}"),)
 
 
 def missing_features(selection: Selection) -> dict[str, int]:
@@ -240,7 +242,7 @@ def _gaps_error(selection: Selection, gaps: list[_Gap], kept: np.ndarray, fill: 
     return SvmError(
         f"{selection.source} has {count(sum(len(gap[1]) for gap in gaps), 'value')} missing "
         f"(empty, NA, ? or NaN) or infinite; the first is in "
-        f"row {selection.row_numbers[rows[0]]}, {title}",
+        f"{selection.loaded.row_name(selection.row_numbers[rows[0]])}, {title}",
         help=advice,
     )
 

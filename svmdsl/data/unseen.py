@@ -16,15 +16,16 @@ from svmdsl.data.schema import Dataset, Schema
 from svmdsl.data.selection import keep_complete
 from svmdsl.errors import SvmError
 from svmdsl.options import ColumnRef, DataOptions
-from svmdsl.wording import count, listing, quoted
+from svmdsl.wording import Counted, listing, quoted
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Unseen(Dataset):
-    """The rows that can be predicted, among the source's `size`, with the labels as they came."""
+    """The rows that can be predicted, with the labels as they came."""
 
     rows: np.ndarray
-    size: int
+    last: int
+    """The number of the source's last row, which may be one that cannot be predicted."""
     label: Column | None
     scorable: Dataset | None = None
     """The rows that also have everything else that a score reads."""
@@ -46,7 +47,7 @@ def read_unseen(trained: Schema, width: int, source: Any, options: DataOptions) 
     keep_complete(needed, options.drop_missing, options.fill_missing)
     if label and needed.size < len(rows):
         label = label.take(np.isin(rows, needed.row_numbers))
-    found = Unseen(**vars(schema.build(needed)), size=int(rows[-1]), label=label)
+    found = Unseen(**vars(schema.build(needed)), last=int(rows[-1]), label=label)
     if not scored:
         return found
     try:
@@ -58,8 +59,9 @@ def read_unseen(trained: Schema, width: int, source: Any, options: DataOptions) 
 
 def kept_cells(loaded: Loaded, chosen: Sequence[ColumnRef], size: int) -> dict[str, list[str]]:
     """Give the text of the chosen columns, by their names, for each of the source's `size` rows."""
-    if not isinstance(table := loaded.content, Table):
-        raise SvmError(f"--keep chooses a table's columns, but {loaded.name} is not a table")
+    if not isinstance(table := getattr(loaded, "content", None), Table):
+        name = getattr(loaded, "name", "the data")
+        raise SvmError(f"--keep chooses a table's columns, but {name} is not a table")
     found = {}
     for column in (
         table.columns[find_chosen(e, table.names, "--keep", loaded.name)] for e in chosen
@@ -93,9 +95,9 @@ def label_codes(
     """Give each row's code, or its value with no `coding`. A row that cannot be scored gets NaN,
     and a note says why. `only` are the classes that training kept, if it did not keep all."""
     codes = label.mapped(coding.code) if coding else label.numbers()
-    known, gaps, notes = np.isfinite(codes), label.missing(), []
+    known, gaps, notes = np.isfinite(codes), label.missing(), list[str]()
     if gaps.any():
-        notes.append(f"did not score {count(gaps.sum(), 'row')} with no label")
+        notes.append(Counted.of("did not score ", gaps.sum(), "row", " with no label"))
     if coding and rounded(label.values):  # One class may then pass for another.
         known[:] = False
     if coding and only:
@@ -103,5 +105,6 @@ def label_codes(
     if (odd := ~known & ~gaps).any():
         names = listing(map(quoted, label.take(odd).words))
         kind = "one of the fit's classes" if coding else "a number"
-        notes.append(f"did not score {count(odd.sum(), 'row')} whose label is not {kind}: {names}")
+        why = f" whose label is not {kind}"
+        notes.append(Counted.of("did not score ", odd.sum(), "row", why, f": {names}"))
     return np.where(known, codes, np.nan), notes

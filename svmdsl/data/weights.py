@@ -60,11 +60,13 @@ def with_weights(data: Dataset, weights: Groups | None, class_weight: Any) -> Da
             raise SvmError(message, help="a weight is a number, 0 or more")
         data = replace(data, weights=numbers.copy())
     return (
-        data if class_weight is None else replace(data, class_weight=_by_class(class_weight, data))
+        data
+        if class_weight is None
+        else replace(data, class_weight=_class_weight(class_weight, data))
     )
 
 
-def _by_class(given: Any, data: Dataset) -> ClassWeight:
+def _class_weight(given: Any, data: Dataset) -> ClassWeight:
     """Read `balanced`, or weights by the names of classes. A class with none has the weight 1."""
     flag, classes = "--class-weight", data.schema.classes
     if not classes:
@@ -99,16 +101,33 @@ def total_weights(data: Dataset) -> np.ndarray | None:
     weights = data.weights
     if weights is not None and not weights.any():
         raise SvmError(f"every row of {data.name} has a weight of zero")
-    if not (coding := data.schema.coding) or (weights is None and data.class_weight is None):
+    if not data.schema.coding or (weights is None and data.class_weight is None):
         return weights
+    factors = class_factors(data, by_class(data), by_class(data, weights))
+    return factors[class_places(data)] * (1.0 if weights is None else weights)
+
+
+def class_places(data: Dataset) -> np.ndarray:
+    """Give the place of each row's class, from 0. A row with none has the place after them all."""
+    if not (coding := data.schema.coding):
+        return np.zeros(data.arrays[data.features or ""].shape[0], dtype=int)
     codes, size = data.arrays[data.schema.request.target or ""], len(coding.values)
-    # A row with no label has a place after the classes, and a factor of 1.
-    places = np.where(codes == 0, size, codes > 0 if coding.binary else codes - 1).astype(int)
-    sizes, totals = (np.bincount(places, each, size + 1)[:size] for each in (None, weights))
+    return np.where(codes == 0, size, codes > 0 if coding.binary else codes - 1).astype(int)
+
+
+def by_class(data: Dataset, weights: np.ndarray | None = None) -> np.ndarray:
+    """Count the rows, or add up their weights, at each of the `class_places`."""
+    return np.bincount(class_places(data), weights, len(data.schema.classes) + 1)
+
+
+def class_factors(data: Dataset, sizes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Give the weight of the class at each place, where the classes have these numbers of rows and
+    these total weights. A row with no class has a factor of 1."""
+    sizes, totals = sizes[:-1], totals[:-1]
     if data.class_weight == "balanced":
         factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     else:
-        factors = np.array(data.class_weight or [1.0] * size)
+        factors = np.array(data.class_weight or [1.0] * len(sizes))
     if np.count_nonzero(totals * factors) < 2 <= np.count_nonzero(sizes):
         raise SvmError(f"only one class of {data.name} has rows with a weight above 0, or none")
-    return np.append(factors, 1.0)[places] * (1.0 if weights is None else weights)
+    return np.append(factors, 1.0)

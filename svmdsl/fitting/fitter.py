@@ -153,7 +153,9 @@ class Fitter:
     def to_keep(self, result: Result) -> Result:
         """Work the result out now if its solutions are too large to keep until it is read, or if
         its data was too large to copy."""
-        is_own = all(is_copied(each) for each in (result.data, result.test) if each)
+        is_own = all(
+            is_copied(each) and not each.blocks for each in (result.data, result.test) if each
+        )
         return result if is_own and self.held <= MOST_HELD else result.settled()
 
     def solve_stages(self, data: Dataset, most: int, place: Place = ()) -> list[Solution]:

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from svmdsl.data import Dataset
+from svmdsl.data.blocks import Source
+from svmdsl.data.blocks.folds import Holding, labels_only
 from svmdsl.errors import SvmError
 from svmdsl.options import check_seed
 from svmdsl.problem import Array
@@ -40,12 +42,15 @@ class CrossValidation:
 
     def held_out(
         self, data: Dataset, groups: Array | None = None, weights: Array | None = None
-    ) -> tuple[Array, ...]:
-        """Return the positions of the rows in each fold of each repeat.
+    ) -> tuple[Any, ...]:
+        """Return the positions of the rows in each fold of each repeat, or for data in blocks, each
+        fold's `Holding`.
 
         `groups` and `weights` have an entry for each row. No group is split, and a row of weight 0
         is never held out, so the other rows have the folds that they would have without it.
         """
+        if data.blocks:
+            return self._of_blocks(data, data.blocks.source)
         from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
         labels, stratified = _strata(data), bool(data.schema.classes)
@@ -65,6 +70,21 @@ class CrossValidation:
             raise SvmError(f"the groups of {data.name} leave a fold empty", help="use fewer folds")
         return found
 
+    def _of_blocks(self, data: Dataset, source: Source) -> tuple[Holding, ...]:
+        """Give the folds that the rows would have in memory, if their labels can be listed.
+        Otherwise each row falls to a fold at random."""
+        if not source.passes.lists(source.size):
+            seeds = range(self.seed, self.seed + self.repeats)
+            return tuple(each for seed in seeds for each in Holding.at_random(self.folds, seed))
+        labels = labels_only(data)
+        numbers = labels.numbered(np.arange(labels.size))
+        tables = np.zeros((self.repeats, numbers[-1] + 1), np.min_scalar_type(self.folds))
+        for k, places in enumerate(self.held_out(labels)):
+            tables[k // self.folds, numbers[places]] = k % self.folds
+        return tuple(
+            Holding(k, self.folds, table=each) for each in tables for k in range(self.folds)
+        )
+
     def divided(self, data: Dataset, groups: Array | None) -> Division:
         return self.held_out(data, groups), ()
 
@@ -77,10 +97,11 @@ class CrossValidation:
 
     def notes(self, data: Dataset) -> tuple[str, ...]:
         """Note each class that has too few rows to be in every fold."""
+        sizes = data.blocks.sizes if data.blocks else _sizes(_strata(data), True)
         return tuple(
             f"class {quoted(name)} has only {count(size, 'row')}, "
             f"so some of the {self.folds} folds have none"
-            for name, size in zip(data.schema.classes, _sizes(_strata(data), True), strict=False)
+            for name, size in zip(data.schema.classes, sizes, strict=False)
             if size < self.folds
         )
 

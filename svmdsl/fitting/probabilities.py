@@ -97,7 +97,7 @@ def _notes(predictor: Predictor, data: Dataset, test: Dataset | None) -> tuple[s
     notes: list[str] = []
     for rows, noun in ((data, "training row"), (test, "test row")):
         with suppress(SvmError):  # The scores say why a row has no decision.
-            if rows is not None:
+            if rows is not None and not rows.blocks:
                 points = predictor.points(rows.arrays)
                 chances = predictor.probabilities(points)
                 notes += predictor.unlikely(predictor.on(points), chances, noun)

@@ -42,10 +42,13 @@ def _couples_rows(program: Program, *given: str) -> bool:
     ]
     used = {name for each in stated for name in uses(program, each)} & program.symbols.keys()
     bodies = filter(None, (program.symbols[name].body for name in used))
-    return any(_couples(node, program.row_axis) for node in walk(*stated, *bodies))
+    return any(couples(node, program.row_axis) for node in walk(*stated, *bodies))
 
 
-def _couples(node: t.Node, axis: t.Axis | None) -> bool:
+def couples(node: t.Node, axis: t.Axis | None) -> bool:
+    """Whether the node itself works something out from several rows before the solve, or depends on
+    their number or their order."""
+
     def is_row(part: t.Node) -> bool:
         return isinstance(part, t.Name) and part.symbol.over == axis
 

@@ -19,13 +19,36 @@ from svmdsl.language.uses import uses
 from svmdsl.language.walk import children, literal, mapped, names_in
 
 _BY_ORDER, _NO_SUM = "this depends on the order of the rows", "this is not a sum over the rows"
+_OTHERWISE = (
+    "use a model with a loss for each row, or declare the weights as data and use them there"
+)
 _times = partial(reduce, partial(t.Binary, "*"))
 
 
+class Unweighable(SvmError):
+    """A model joins its rows in some way other than by adding them up."""
+
+
 def with_weights(program: t.Program) -> tuple[t.Program, str]:
-    """Return the model with a weight for each row, and the name of the data that holds them."""
+    """Return the model with a weight for each row, and the name of the data that holds them. It is
+    refused if they would change nothing."""
+    try:
+        found, weight = weighted_form(program)
+        stated = (*found.all(t.Objective), *found.all(t.Constraint))
+        if not any(weight in uses(found, each) for each in stated):
+            name = program.source.name
+            raise Unweighable(f"nothing in {name} is added up over the rows, so no row has a loss")
+    except Unweighable as why:
+        raise SvmError(
+            f"this model cannot take weights: {why.message}", why.span, help=_OTHERWISE
+        ) from None
+    return found, weight
+
+
+def weighted_form(program: t.Program) -> tuple[t.Program, str]:
+    """Write the weights into the model, or raise `Unweighable`."""
     if not isinstance(axis := program.row_axis, str):
-        raise _refusal("it has no rows of data")
+        raise Unweighable("it has no rows of data")
     weigher = _Weigher(program, axis)
     kept = t.Score | t.Kernel
     changed = [e if isinstance(e, kept) else weigher.changed(e) for e in program.statements]
@@ -33,18 +56,7 @@ def with_weights(program: t.Program) -> tuple[t.Program, str]:
     declared = t.Data(weigher.weight.name, (axis,), t.Domain(t.Number(0.0)), t.Number(1.0))
     changed.insert(place + 1, declared)
     text, source = language.unparse(replace(program, statements=tuple(changed))), program.source
-    found = language.parse(text, f"{source.name} with weights", source.path)
-    stated = (*found.all(t.Objective), *found.all(t.Constraint))
-    if not any(weigher.weight.name in uses(found, each) for each in stated):
-        raise _refusal(f"nothing in {source.name} is added up over the rows, so no row has a loss")
-    return found, weigher.weight.name
-
-
-def _refusal(reason: str, node: t.Node | None = None) -> SvmError:
-    fix = "use a model with a loss for each row, or declare the weights as data and use them there"
-    return SvmError(
-        f"this model cannot take weights: {reason}", node.span if node else None, help=fix
-    )
+    return language.parse(text, f"{source.name} with weights", source.path), weigher.weight.name
 
 
 class _Weigher:
@@ -79,7 +91,7 @@ class _Weigher:
             case t.Call("norm", (whole, *_)) if self.axis in whole.axes:
                 order = (*new.arguments, t.Number(2.0))[1]
                 if isinstance(order, t.Word) or literal(order) == 0:
-                    raise _refusal(_NO_SUM, node)
+                    raise Unweighable(_NO_SUM, node.span)
                 share = t.Binary("/", t.Number(1.0), order)
                 own = self._scaled(new.arguments[0], whole.axes, share)
                 return new if literal(share) == 0 else replace(new, arguments=(own, order))
@@ -93,17 +105,17 @@ class _Weigher:
         is_placed = any(e.kind == "index" and e.positions == self.axis for e in names)
         match node:
             case t.Range() if is_placed or self.axis in names_in(*parts):
-                raise _refusal(_BY_ORDER, node)
+                raise Unweighable(_BY_ORDER, node.span)
             case t.Slice(base, place) if base.axes[place] == self.axis:
-                raise _refusal(_BY_ORDER, node)
+                raise Unweighable(_BY_ORDER, node.span)
             case t.Binary() | t.Compare() if is_placed:
-                raise _refusal(_BY_ORDER, node)
+                raise Unweighable(_BY_ORDER, node.span)
             case t.Call("sum" | "mean" | "norm" | "min" | "max"):
                 return
             case t.Call(name) if has_rows and (name == "inv" or self.axis not in node.axes):
-                raise _refusal(_NO_SUM, node)
+                raise Unweighable(_NO_SUM, node.span)
             case t.Rearranged() | t.Constraint(is_semidefinite=True) if has_rows:
-                raise _refusal(_NO_SUM, node)
+                raise Unweighable(_NO_SUM, node.span)
 
     def _factors(self, loops: tuple[t.Loop, ...]) -> list[t.Expr]:
         return [t.Index(self.weight, (t.Name(e.name),)) for e in loops if e.over == self.axis]
@@ -140,4 +152,4 @@ def _over(axis: t.Axis) -> str | t.Range:
         return t.Range(t.Number(1.0), axis.value)
     if isinstance(axis, int):
         return t.Range(t.Number(1.0), t.Number(axis))
-    raise _refusal("it adds up an array over both the rows and a kernel's features")
+    raise Unweighable("it adds up an array over both the rows and a kernel's features")

@@ -200,9 +200,9 @@ def _of_solve(study: Study) -> Iterator[Column]:
     yield column("margin", "margin", of_fit("margin"), meaning=meaning)
     banded = any(run.result.fit and run.result.fit.has_own_band for run in study.runs)
     textbook, band = (None, "band") if banded else ("1/‖w‖", None)
-    meaning = "The margin that textbooks draw for a soft margin."
+    meaning = "The distance from the boundary to where the decision is 1."
     yield column("inverse_norm", textbook, of_fit("inverse_norm"), meaning=meaning)
-    meaning = "Half the distance between the model's own margin lines, as its picture draws them."
+    meaning = "The distance from the boundary to each edge of the band, as its picture draws them."
     yield column("half_width", band, of_fit("half_width"), meaning=meaning, always=False)
     meaning = "The number of rows whose constraint is tight or uses its slack, "
     meaning += "or in a dual model that have weight in the decision."

@@ -1,6 +1,6 @@
 """A saved fit's predictions as CSV, as JSON and in words."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,8 @@ from svmdsl.report.arrays import Part
 from svmdsl.report.plain import parts_of, plain
 from svmdsl.report.spreadsheet import csv_text, inert
 from svmdsl.results import Predictions, Predictor
+from svmdsl.results.applying import Application
 from svmdsl.wording import count, listing, quoted
-
-Kept = Mapping[str, list[str]]
-"""The cells of the columns that are copied from the data, by their names."""
 
 
 def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:
@@ -27,10 +25,10 @@ def _aligned(found: Predictions, values: list[Any], gap: Any) -> list[Any]:
     return whole
 
 
-def as_csv(saved: Predictor, found: Predictions, kept: Kept | None = None) -> str:
+def as_csv(saved: Predictor, found: Predictions, with_heading: bool = True) -> str:
     """Write a line for each row, which begins with its `kept` cells. It is built a column at a
     time, since there may be millions of rows."""
-    decisions, heading = found.decisions + 0.0, ["prediction", "decision"]
+    decisions, heading, kept = found.decisions + 0.0, ["prediction", "decision"], found.kept
     if saved.task == "multilabel":
         heading = [f"{word}_{k + 1}" for word in heading for k in range(decisions.shape[1])]
     elif saved.vote:
@@ -51,8 +49,8 @@ def as_csv(saved: Predictor, found: Predictions, kept: Kept | None = None) -> st
         # A row of one empty cell would be quoted, so each row is given a last cell to end it.
         starts = (csv_text([*cells, ""], [])[:-1] for cells in zip(*kept.values(), strict=True))
         lines = [*map(str.__add__, starts, lines)]
-    names = [f"{name} (kept)" if name in heading else name for name in kept or ()]
-    return csv_text(names + heading, []) + "\n".join(lines)
+    names = [f"{name} (kept)" if name in heading else name for name in kept]
+    return csv_text(names + heading, []) * with_heading + "\n".join(lines)
 
 
 def _numbers(values: Any) -> list[Iterable[str]]:
@@ -60,7 +58,7 @@ def _numbers(values: Any) -> list[Iterable[str]]:
     return [map(repr, column) for column in np.atleast_2d(values.T).tolist()]
 
 
-def record(saved: Predictor, found: Predictions, kept: Kept | None = None) -> dict[str, Any]:
+def record(saved: Predictor, found: Predictions) -> dict[str, Any]:
     predictions, chances = found.predictions.tolist(), found.probabilities
     names = {each: spelling(each) for each in saved.classes}
     if names:
@@ -70,14 +68,14 @@ def record(saved: Predictor, found: Predictions, kept: Kept | None = None) -> di
         "classes": list(names.values()) or None,
         "rows": found.size,
         **plain(parts_of(found, "notes", "warnings", "scores")),
-        "kept": kept or None,
+        "kept": found.kept or None,
         "prediction": _aligned(found, predictions, None),
         "decision": _aligned(found, found.decisions.tolist(), None),
         "probability": None if chances is None else _aligned(found, chances.tolist(), None),
     }
 
 
-def summary(saved: Predictor, found: Predictions, output: str | None, width: int) -> str:
+def summary(saved: Predictor, found: Application, output: str | None, width: int) -> str:
     names = [spelling(each) for each in saved.classes]
     entries = list(_given(saved, found, names))
     if found.scores is None:
@@ -89,11 +87,11 @@ def summary(saved: Predictor, found: Predictions, output: str | None, width: int
     return text.paragraphs(*(part.as_text(width) for part in parts if part))
 
 
-def _given(saved: Predictor, found: Predictions, names: list[str]) -> Iterator[tuple[str, str]]:
+def _given(saved: Predictor, found: Application, names: list[str]) -> Iterator[tuple[str, str]]:
     yield "model", saved.model + (f" ({text.assignments(saved.params)})" if saved.params else "")
     if saved.kernel:
         yield "kernel", saved.kernel
-    gaps = found.size - len(found.rows)
+    gaps = found.size - found.predicted
     empty = f", {gaps} of them with empty cells for no prediction" if gaps else ""
     yield "data", f"{found.data}: {count(found.size, 'row')}{empty}"
     yield from (("note", note) for note in found.notes)

@@ -80,8 +80,9 @@ def _of_data(data: Dataset, notes: Sequence[str]) -> Record:
     schema = data.schema
     rows = None if data.rows is None else len(data.rows)
     return {
-        "rows": data.arrays[data.features].shape[0] if data.features else rows,
-        "row_numbers": data.rows,
+        "rows": data.size if data.features else rows,
+        "row_numbers": None if data.blocks else data.rows,
+        "passes": data.blocks and data.blocks.source.passes.made,
         "features": schema.feature_names or None,
         "label": schema.label,
         "classes": schema.classes or None,

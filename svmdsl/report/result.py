@@ -127,7 +127,9 @@ def _outcome(result: Result) -> Entries:
             values = count(local.distinct, "distinct value") + f"; {failed} failed" * bool(failed)
             yield "starts", f"{len(local.reached):,}, which reached {values}"
     if result.bound is not None:
-        source = "checked" if result.bound_source == "checked" else "the solver's word"
+        source = (
+            "checked" if result.bound_source == "checked" else "claimed by the solver, not checked"
+        )
         yield "bound", f"{number(result.bound, 8)} ({source})"
     for k, stage in enumerate(result.stages or ()):
         value = "" if stage.objective is None else f", objective {number(stage.objective, 8)}"
@@ -144,7 +146,7 @@ def _outcome(result: Result) -> Entries:
 
 def _proof(result: Result) -> str:
     if result.bound_source != "checked":
-        return "none that could be checked: this is the solver's word"
+        return "none: this is claimed by the solver, not checked"
     if result.status == "unbounded" and result.ray:
         return "checked: the feasible point and the direction below"
     return "checked"
@@ -174,7 +176,7 @@ def _fit(fit: Fit, program: tree.Program, classes: Sequence[str]) -> Entries:
     if fit.inverse_norm is not None:
         yield "1/‖w‖", number(fit.inverse_norm)
     if fit.has_own_band:
-        yield "band", f"{number(fit.half_width)} (from the boundary to the model's margin lines)"
+        yield "band", f"{number(fit.half_width)} (from the boundary to each edge of the band)"
     if fit.support is not None:
         rows = f": {listing(fit.support, BRIEF)}" if len(fit.support) else ""
         yield "support", count(len(fit.support), "row") + rows

@@ -1,9 +1,10 @@
 """`Result`: values by name, the predictor and its metrics; and saved fits."""
 
+from svmdsl.results.applying import Predictions
 from svmdsl.results.conflict import Overlap
 from svmdsl.results.fit import Fit
 from svmdsl.results.metrics import Scores
-from svmdsl.results.predictor import Predictions, Predictor
+from svmdsl.results.predictor import Predictor
 from svmdsl.results.result import Result
 from svmdsl.results.validation import Fold, Spread, Validation
 

@@ -12,6 +12,7 @@ from svmdsl.errors import SvmError
 from svmdsl.problem import Array
 from svmdsl.problem.threads import threads_for
 from svmdsl.results.band import Edges
+from svmdsl.results.block_scores import scores_of
 from svmdsl.results.decisions import Hyperplane
 from svmdsl.results.lazy import Lazy, LazyParts
 from svmdsl.results.metrics import Scores
@@ -111,7 +112,7 @@ class Fit(LazyParts):
     ) -> Fit:
         """Add the predictor's scores. `decisions` may supply the training rows' decisions."""
         trained = cache(lambda: _scores(predictor, train, decisions()))
-        tested = cache(lambda: _scores(predictor, test.arrays, None) if test else (None, ()))
+        tested = cache(lambda: _tested(predictor, test) if test else (None, ()))
         return self.with_parts(
             train=lambda: trained()[0],
             unscored=lambda: trained()[1],
@@ -123,6 +124,10 @@ class Fit(LazyParts):
 def no_value(name: str, error: SvmError) -> str:
     """Word the warning that a `let` or the decision could not be worked out."""
     return f"{name} has no value: {error.message}" + (f" ({error.span})" if error.span else "")
+
+
+def _tested(predictor: Predictor, test: Dataset) -> tuple[Scores | None, tuple[str, ...]]:
+    return scores_of(predictor, test) if test.blocks else _scores(predictor, test.arrays, None)
 
 
 def _scores(

@@ -91,8 +91,8 @@ class Outputs:
         found, reasons = dict(scores.metrics), []
         for name in (name for name in names if name not in found):
             try:
-                counted = name in COUNTED and scores.confusion and self.weights is None
-                found[name] = _counted(name, scores) if counted else self.value(name)
+                is_counted = name in COUNTED and scores.confusion and self.weights is None
+                found[name] = counted(name, scores) if is_counted else self.value(name)
             except SvmError as error:
                 found[name] = None
                 reasons.append(f"{name} has no value: {error.message}")
@@ -119,7 +119,7 @@ class Outputs:
         return Answers(predicted, decisions, probabilities, size).value(name, truth, weights)
 
 
-def _counted(name: str, scores: Scores) -> float | None:
+def counted(name: str, scores: Scores) -> float | None:
     """Work out accuracy or balanced accuracy from the confusion matrix."""
     if name != BALANCED:
         return scores.accuracy

@@ -20,7 +20,7 @@ from svmdsl.risk.features import Features
 from svmdsl.risk.losses.base import renumbered
 
 SAMPLE = 2048
-"""About so many rows of a dense design show the size of its columns."""
+"""About so many scores show the size of all of them."""
 
 FEW_USED, MANY_STORED = 8, 200_000
 """A product with the transpose reads only the rows that it needs, if those are under one in the
@@ -182,7 +182,8 @@ class Design:
     @cached_property
     def mean_squares(self) -> Array:
         """The mean square of each column. For a large dense design it comes from a sample."""
-        height, stride = self.shape[0], self.shape[0] // SAMPLE | 1
+        most = min((each.features.sampled for each in self.products), default=SAMPLE)
+        height, stride = self.shape[0], self.shape[0] // most | 1
         if stride > 1 and not self.is_sparse:
             return self.take(np.arange(0, height, stride)).mean_squares
         return self.squares(np.full(height, 1 / max(height, 1)))

@@ -36,6 +36,8 @@ class Features:
     memory: Memory = field(default_factory=Memory, init=False)
 
     is_sparse = False
+    sampled = 2048
+    """About so many rows show the size of the columns."""
 
     @staticmethod
     def of(matrix: Any) -> Features:
@@ -205,6 +207,12 @@ class SparseFeatures(Features):
 class WhitenedFeatures(Features):
     """A kernel between rows and landmarks, times their whitening. Products with vectors, and taking
     rows, do not form that product."""
+
+    sampled = 8
+
+    def far_centre(self) -> Array:
+        """The features are centred only once they are formed."""
+        return np.zeros(self.matrix.shape[1])
 
     def take(self, rows: Array | slice) -> Features:
         return Features.of(self.matrix[rows])

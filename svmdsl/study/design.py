@@ -87,7 +87,7 @@ class Design:
         found: dict[Trial, Splits] = {}
         for model, metrics in zip(self.models, self._metrics(splits, options.metrics), strict=True):
             own = splits[model.request]
-            how = replace(options, metrics=metrics, landmarks=self._landmarks(model, options))
+            how = replace(options, metrics=metrics, landmarks=self.landmarks(model, options))
             for trial in self._of_model(model, own.train, how):
                 found[self._with_tuning(trial, own.train)] = own
         if self.match:
@@ -97,7 +97,7 @@ class Design:
             found[trial] = splits[trial.model.request]
         return found
 
-    def _landmarks(self, model: Model, options: FitOptions) -> int | None:
+    def landmarks(self, model: Model, options: FitOptions) -> int | None:
         """Give the model the study's landmarks, or refuse them before any fit. A model with no
         kernel goes without, if another has one."""
         is_spared = not model.plain.written and any(each.plain.written for each in self.models)

@@ -8,6 +8,7 @@ import numpy as np
 
 from svmdsl.data import Dataset
 from svmdsl.errors import SvmError
+from svmdsl.fitting.blocks.fitter import needs_all_rows
 from svmdsl.language.tree import Task
 from svmdsl.problem import Array
 from svmdsl.results import Predictor, Result, Scores, Validation
@@ -29,6 +30,9 @@ def held_out(predictor: Predictor, data: Dataset) -> HeldOut:
 def parts_of(run: Run) -> dict[int | str, HeldOut]:
     """Give a run's held-out rows: those of each fold by its number from 1, and then "test"."""
     result, folds = run.result, run.cv.folds if run.cv else ()
+    for rows in (result.data if folds else None, result.test):
+        if rows and rows.blocks:
+            raise needs_all_rows("a list of the held-out rows", rows.name)
     found: dict[int | str, HeldOut] = {k: f.held_out for k, f in enumerate(folds, 1) if f.held_out}
     if run.test and result.test and result.solved:
         found["test"] = run.tested or held_out(result.fitted(), result.test)

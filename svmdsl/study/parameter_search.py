@@ -125,7 +125,7 @@ def _pairing(target: Result, result: Result) -> Array | None:
     added, with as much weight as all the rows."""
     if not has_fit(result):
         return None
-    size = result.data.arrays[result.data.features or ""].shape[0]
+    size = result.data.size
     own, wanted = (each.fit and each.fit.half_width for each in (result, target))
     wider = math.log(own / wanted) if own and wanted else 0.0
     for values in (*result.duals.values(), *result.variables.values()):

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Integral
+from itertools import product
 from typing import Any
 
 from svmdsl import progress
+from svmdsl.data.blocks import Passes, Source, opened_both
 from svmdsl.errors import SvmError
 from svmdsl.files import FilePath, check_writable
 from svmdsl.fitting import FitOptions
-from svmdsl.fitting.folds import CrossValidation, cross_validation, probability_folds
+from svmdsl.fitting.blocks.fitter import checked_for_blocks, needs_all_rows
+from svmdsl.fitting.folds import CrossValidation, Splitter, cross_validation, probability_folds
 from svmdsl.fitting.probabilities import check_probabilities
 from svmdsl.model import data_options
 from svmdsl.options import check_chart, check_predictions
@@ -56,7 +58,8 @@ def compare(
     best: bool = False,
     tune: Mapping[str, Any] | None = None,
     match: bool = False,
-    jobs: int = 1,
+    memory: int | str | None = None,
+    jobs: int | None = None,
     cluster: Any = None,
     solver_options: Mapping[str, str | float | bool] | None = None,
     verbose: bool = False,
@@ -81,7 +84,7 @@ def compare(
     models that have a kernel. The other arguments are those of `Model.solve`, and `time_limit` is
     for each solve.
     """
-    _check_workers(jobs, cluster)
+    passes = Passes(memory, jobs, cluster)
     if fix and (cv or tune or best or match):
         message = "--fix holds the fit, so there is nothing to cross-validate, tune or match"
         raise SvmError(message, help="leave out --fix, or --cv, --tune, --best and --match")
@@ -116,8 +119,20 @@ def compare(
         time_limit, solver_options, verbose, metrics, multiclass, at_once, seed, starts, solves
     )
     fitting = replace(fitting, exact=exact, rows=rows, fix=fix, landmarks=landmarks)
-    jobs = workers.processes(jobs, runs * (1 + folds) if folds or not method else MAX_SOLVES)
     requests, reading = [model.request for model in loaded], data_options(options)
+    sources = [(name, *opened_both(a, b, reading, passes, landmarks)) for name, a, b in sources]
+    if large := [each for source in sources for each in source if isinstance(each, Source)]:
+        by_row = {"--groups": groups is not None, "--baseline": estimators, "--match": match}
+        by_row |= {"--predictions": predictions, "--chart roc": chart == "roc"}
+        by_row |= {"this kind of --cv": isinstance(method, Splitter)}
+        for option in (option for option, is_given in by_row.items() if is_given):
+            raise needs_all_rows(option, large[0].rest.name)
+        jobs, cluster = 1, None  # The workers share each pass, so the fits take turns.
+    for model, (_, own, _) in product(loaded, sources):
+        if isinstance(own, Source):
+            how = replace(fitting, landmarks=plan.landmarks(model, fitting))
+            checked_for_blocks(model, "auto", how, own.rest.name)
+    jobs = workers.processes(jobs or 1, runs * (1 + folds) if folds or not method else MAX_SOLVES)
     with workers.starting(jobs):
         read = [read_splits(requests, s, reading, method, groups, bool(tuned)) for s in sources]
     fits = [(model, splits[model.request]) for splits in read for model in loaded]
@@ -175,12 +190,3 @@ def _with_probabilities(trial: Trial, run: Run, splits: Splits) -> Run:
     (chosen,) = trial.over({name: [run.result.params[name]] for name in run.tuned})
     result = chosen.with_options(probability=True).solve(splits)
     return replace(run, result=replace(result, cv=run.cv).settled())
-
-
-def _check_workers(jobs: Any, cluster: Any) -> None:
-    if not (isinstance(jobs, Integral) and (int(jobs) >= 1 or jobs == -1)):
-        fix = "give 1 or more, or -1 for one a core"
-        raise SvmError(f"--jobs is a number of processes, and it is {jobs!r}", help=fix)
-    if cluster is not None and jobs != 1:
-        message = "--jobs is for this machine, and --cluster runs the study elsewhere"
-        raise SvmError(message, help="keep one")

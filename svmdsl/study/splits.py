@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from svmdsl.data import Dataset, Request, folds, read
+from svmdsl.data import Dataset, Request, blocks, folds, read
+from svmdsl.data.blocks.folds import of_fold
 from svmdsl.data.groups import set_aside
 from svmdsl.data.loaded import Loaded, Table
 from svmdsl.data.parts import only_rows
 from svmdsl.data.reading import IN_MEMORY, is_source
-from svmdsl.data.schema import scaled, unscaled
 from svmdsl.errors import SvmError
 from svmdsl.fitting.folds import CrossValidation, Splitter
 from svmdsl.options import ColumnRef, DataOptions
@@ -34,8 +34,8 @@ class Splits:
     test: Dataset | None
     raw: Dataset | None = None
     """The training data before it was filled and scaled, if there are folds."""
-    held_out: tuple[Array, ...] = ()
-    """For each fold, the positions of its rows."""
+    held_out: tuple[Any, ...] = ()
+    """For each fold, the positions of its rows, or for data in blocks, its `Holding`."""
     groups: Array | None = None
     """A number for each training row, if rows stay together."""
     name: str | None = None
@@ -56,6 +56,9 @@ class Splits:
         if fold is None:
             return self
         assert self.raw is not None
+        if self.raw.blocks:
+            raw, train, test = of_fold(self.raw, self.held_out[fold])
+            return Splits(train, test, raw, name=self.name, inner=self.inner)
         held = np.zeros(self.raw.arrays[self.raw.features or ""].shape[0], dtype=bool)
         held[self.held_out[fold]] = True
         raw, used = self.raw, np.ones(len(held), dtype=bool)
@@ -76,11 +79,13 @@ def read_splits(
     groups: Any = None,
     tuned: bool = False,
 ) -> dict[Request, Splits]:
-    """Read a data set once, and prepare it for each of the models' requests."""
+    """Read a data set once, and prepare it for each of the models' requests. Either part of the
+    source may be one that was `opened` in blocks."""
     name, data, test = source
     if name and options.arrays:
         raise SvmError("--data NAME=FILE adds an array to one data set, and there are several")
-    loaded, declared = read(data, options), [w.name for each in requests for w in each.arrays]
+    declared = [wanted.name for each in requests for wanted in each.arrays]
+    loaded = data.head if isinstance(data, blocks.Source) else read(data, options)
     if groups is not None:
         groups, loaded, options = set_aside(groups, loaded, options, declared)
     if name and loaded.name == IN_MEMORY:
@@ -93,9 +98,12 @@ def read_splits(
     for request in dict.fromkeys(requests):
         spare = bool(set(given) - {wanted.name for wanted in request.arrays})
         taken = _columns_of_others(request, requests, loaded, options)
-        raw = unscaled(loaded, request, replace(options, drop=(*options.drop, *taken)), spare=spare)
-        train = scaled(raw)
-        tested = None if test is None else train.schema.transform(test)
+        own = replace(options, drop=(*options.drop, *taken))
+        raw = blocks.unscaled(
+            data if isinstance(data, blocks.Source) else loaded, request, own, spare=spare
+        )
+        train = blocks.scaled(raw)
+        tested = None if test is None else blocks.transformed(train.schema, test)
         together = groups.of(raw) if groups and train.features else None
         folded = raw if (cv or tuned) and train.features else None
         held, unused = cv.divided(raw, together) if cv and folded else ((), ())

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from svmdsl import progress
+from svmdsl.clusters import WorkerFailure
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.fitting import Starts
 from svmdsl.language import Program, tree
@@ -24,11 +25,6 @@ from svmdsl.study.grouping import grouped
 from svmdsl.study.runs import Run, on_dataset
 from svmdsl.study.splits import Splits
 from svmdsl.study.trials import Trial
-
-
-class WorkerFailure(SvmError):
-    """A fit was lost through no fault in its input."""
-
 
 TURN_SECONDS = 3.0
 """After this many seconds, a worker returns its fits and the rest of its path, so that progress is

@@ -12,9 +12,11 @@ from svmdsl.data import Dataset
 from svmdsl.data.parts import as_view
 from svmdsl.errors import Refusal, SvmError
 from svmdsl.fitting import FitOptions, Fitter, Starts
+from svmdsl.fitting.blocks.fitter import BlockFitter
 from svmdsl.model import Model
 from svmdsl.problem.threads import threads_for
-from svmdsl.results import Fold, Result, Validation
+from svmdsl.results import Fold, Result, Scores, Validation
+from svmdsl.results.block_scores import scores_of
 from svmdsl.results.fit import no_value
 from svmdsl.results.solution import entries
 from svmdsl.results.validation import FAILED
@@ -70,7 +72,8 @@ class Trial:
         return replace(self, options=replace(self.options, **options))
 
     def solve(self, part: Splits, starts: Starts | None = None) -> Result:
-        fitter = Fitter(self.model, self.given, self.solver, self.options, starts, self.many)
+        kind = BlockFitter if part.train.blocks else Fitter
+        fitter = kind(self.model, self.given, self.solver, self.options, starts, self.many)
         return fitter.fit(part.train, part.test, part.groups)
 
     def fit(self, part: Splits, starts: Starts) -> Run:
@@ -91,10 +94,14 @@ class Trial:
             return Fold(result.status, reason=result.reason, params=chosen)
         if (predictor := result.predictor) is None or (data := part.test) is None:
             return Fold(FAILED, reason=result.warnings[-1], params=chosen)
+        scores: Scores | None
+        reasons: Sequence[str]
         try:
             with threads_for(entries(data)):
-                held = held_out(predictor, data)
-                if part.pooled:
+                held = None if data.blocks else held_out(predictor, data)
+                if held is None:
+                    scores, reasons = scores_of(predictor, data)
+                elif part.pooled:
                     scores, reasons = plain_scores(held, result), list[str]()
                 else:
                     weights = self.model.row_weights(data) if part.inner else None

@@ -8,21 +8,17 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import closing, contextmanager, nullcontext, suppress
+from concurrent.futures import BrokenExecutor
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-from importlib import metadata
 from typing import Any
 
-from svmdsl import progress
+from svmdsl import clusters, progress
 from svmdsl.errors import SvmError
 from svmdsl.problem.deadline import Deadline
 from svmdsl.study.splits import Splits
 from svmdsl.study.tasks import FitTask, Schedule
 
-CONNECT_SECONDS = 10
-PATIENCE_SECONDS = 120
-"""How long a cluster may have no workers, as it does while it starts or replaces them."""
 _POLL_SECONDS = 0.05
 
 _ONE_AT_A_TIME = threading.Lock()
@@ -33,7 +29,7 @@ def perform(schedule: Schedule, jobs: int = 1, cluster: Any = None) -> None:
     """Do all of a schedule's tasks, and record their outcomes in it."""
     if cluster is not None:
         quietly = warnings.catch_warnings(action="ignore", category=UserWarning)  # of a large graph
-        with _connected(cluster) as client, quietly:
+        with clusters.connected(cluster) as client, quietly:
             _on_cluster(schedule, client)
     elif jobs > 1:
         _in_parallel(schedule, jobs)
@@ -128,34 +124,14 @@ def _work(place: int, task: FitTask, splits: Splits, scratch: str, parent: int) 
     return place, task.turn(splits)
 
 
-def _connected(cluster: Any) -> Any:
-    """Give a context with a client for an address or a cluster. A user's own client stays open."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise SvmError(
-            "--cluster needs Dask, which is not installed",
-            help='run pip install ".[dask]" in the clone, or use --jobs on this machine',
-        ) from None
-    if isinstance(cluster, Client):
-        return nullcontext(cluster)
-    try:
-        return Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise SvmError(
-            f"cannot reach a Dask scheduler at {cluster}: {error}",
-            help="give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786",
-        ) from None
-
-
 def _on_cluster(schedule: Schedule, client: Any) -> None:
     """Keep all the waiting tasks on the cluster. If it stays without workers, they fail."""
     schedule.announce("sending the data")
     schedule.share_among(len(client.nthreads()))
-    data, version = set(map(schedule.splits, schedule.waiting())), metadata.version("svmdsl")
-    # Scattered data dies with the workers that hold it. As a task's result, the scheduler keeps it.
-    held = {each: client.submit(partial(_received, each, version), pure=False) for each in data}
-    pending, patience = dict[FitTask, Any](), Deadline.after(PATIENCE_SECONDS)
+    held = {
+        each: clusters.held(client, each) for each in {*map(schedule.splits, schedule.waiting())}
+    }
+    pending, patience = dict[FitTask, Any](), Deadline.after(clusters.PATIENCE_SECONDS)
     try:
         while schedule.waiting() and not patience.passed:
             if fresh := [task for task in schedule.waiting() if task not in pending]:
@@ -164,44 +140,29 @@ def _on_cluster(schedule: Schedule, client: Any) -> None:
             time.sleep(_POLL_SECONDS)
             for task in (done := [task for task, future in pending.items() if future.done()]):
                 _enter(schedule, task, pending.pop(task))
-            if done or client.status == "running" and client.scheduler_info().get("workers"):
-                patience = Deadline.after(PATIENCE_SECONDS)
+            if done or clusters.has_workers(client):
+                patience = Deadline.after(clusters.PATIENCE_SECONDS)
             else:
                 schedule.announce("waiting for a worker")
     finally:
         for future in (*pending.values(), *held.values()):
             future.release()
-    reason = f"the cluster had no workers for {PATIENCE_SECONDS} seconds"
+    reason = clusters.no_workers()
     if not schedule.outcomes:
-        raise SvmError(reason, help="start some with `dask worker ADDRESS`")
+        raise SvmError(reason, help=clusters.ADD_WORKERS)
     for task in schedule.waiting():
         schedule.fail(task, reason)
 
 
 def _enter(schedule: Schedule, task: FitTask, future: Any) -> None:
     """Record what became of a task on the cluster."""
-    from distributed import KilledWorker
-
     try:
-        outcomes, starts = future.result()
-    except KilledWorker:
-        schedule.fail(
-            task, "every worker that ran it died, perhaps for lack of memory", killed=True
-        )
-    except (CancelledError, OSError):
-        schedule.fail(task, "the connection to the cluster was lost")
-    except (ImportError, RuntimeError) as error:
-        fix = f"install svmdsl {metadata.version('svmdsl')} beside its scheduler and its workers"
-        cause = error.__cause__ or error
-        raise SvmError(f"the cluster cannot run svmdsl: {cause}", help=fix) from None
+        with clusters.failures_named():
+            outcomes, starts = future.result()
+    except clusters.WorkerFailure as failure:
+        schedule.fail(task, failure.message, isinstance(failure, clusters.Killed))
     else:
         schedule.enter(task, outcomes, starts)
-
-
-def _received(splits: Splits, version: str) -> Splits:
-    if version != metadata.version("svmdsl"):
-        raise ImportError(f"it has version {metadata.version('svmdsl')}")
-    return splits
 
 
 def _take_turn(task: FitTask, splits: Splits) -> Any:

@@ -16,7 +16,7 @@ DRAWN = [name for name in samples() if name not in BUNDLED]
 def test_a_missing_file_and_a_folder(tmp_path):
     with pytest.raises(SvmError, match="did you mean 'separable'"):
         read("seperable")
-    with pytest.raises(SvmError, match="is a folder"):
+    with pytest.raises(SvmError, match="there are no files in"):
         read(tmp_path)
 
 

@@ -106,14 +106,14 @@ def test_a_cluster_is_sent_the_data_once(workers):
 
     model = svmdsl.load("soft_margin")
     with workers.get_client() as client, pytest.MonkeyPatch.context() as patch:
-        real = svmdsl.study.splits.unscaled
+        real = svmdsl.data.blocks.unscaled
 
         def counted(*arguments, **keywords):
             found = real(*arguments, **keywords)
             found.arrays["X"] = found.arrays["X"].view(Counted)
             return found
 
-        patch.setattr(svmdsl.study.splits, "unscaled", counted)
+        patch.setattr(svmdsl.data.blocks, "unscaled", counted)
         svmdsl.compare(model, clouds(0), None, "piqp", cluster=client)
         for_one, sent[:] = len(sent), []
         found = svmdsl.compare(model, clouds(0), {"C": [1, 2, 3]}, "piqp", cv=3, cluster=client)
@@ -123,7 +123,7 @@ def test_a_cluster_is_sent_the_data_once(workers):
 
 def test_a_scheduler_that_does_not_answer(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("svmdsl.study.workers.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("svmdsl.clusters.CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
@@ -133,7 +133,7 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
 
 def test_a_cluster_with_no_workers(monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr("svmdsl.study.workers.PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr("svmdsl.clusters.PATIENCE_SECONDS", 0.3)
     with (
         distributed.LocalCluster(
             n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"

@@ -2,6 +2,7 @@
 
 import math
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,11 +16,17 @@ from svmdsl.errors import SvmError
 from svmdsl.wording import quoted
 
 UNPACK = "unpack it, and name the file that is inside"
+MAPPED_BYTES = 1 << 24
 
 
 def read_npy(file: DataFile) -> Loaded:
+    """Read an array, or map a large one, whose rows may then be read in blocks."""
+    size = file.path.stat().st_size
     with file.binary(".npy") as stream:
-        array = read_array(stream, file.path.stat().st_size, file.name)
+        if size > MAPPED_BYTES and _shape_of(stream, size, file.name):
+            array = np.load(file.path, mmap_mode="r", allow_pickle=False)
+        else:
+            array = read_array(stream, size, file.name)
     return Loaded(file.name, arrays={Path(file.name).stem: array})
 
 
@@ -60,6 +67,16 @@ def _arrays(archive: zipfile.ZipFile, file: DataFile) -> dict[str, Any]:
 def read_array(stream: IO[bytes], size: int, place: str) -> np.ndarray:
     """Read one array. NumPy sets aside the memory that the header claims, so the claim is checked
     first."""
+    _shape_of(stream, size, place, check_values)
+    stream.seek(0)
+    return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def _shape_of(
+    stream: IO[bytes], size: int, place: str, check: Callable[[int, str], None] | None = None
+) -> tuple[int, ...]:
+    """Read an array's header, and refuse one that is false. Any `check` is of its number of
+    values."""
     npy = np.lib.format
     first = npy.read_magic(stream) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(stream)
@@ -68,8 +85,8 @@ def read_array(stream: IO[bytes], size: int, place: str) -> np.ndarray:
             f"{place} holds Python objects, which are never loaded",
             help="save arrays of numbers or strings, as X.astype(float) and y.astype(str) are",
         )
-    check_values(math.prod(shape), place)
+    if check:
+        check(math.prod(shape), place)
     if stream.tell() + math.prod(shape) * dtype.itemsize != size:
         raise EOFError("the array is not as long as its header says")
-    stream.seek(0)
-    return npy.read_array(stream, allow_pickle=False)
+    return shape

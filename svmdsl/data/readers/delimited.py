@@ -4,23 +4,27 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from itertools import islice, zip_longest
+from functools import cache
+from itertools import chain, islice, pairwise, zip_longest
 
 import numpy as np
 
 from svmdsl.data.cells import MISSING, as_integers, find_chosen, interpreted
+from svmdsl.data.joining import joined_column
 from svmdsl.data.loaded import Column, Loaded, Table
 from svmdsl.data.readers.file import DataFile
-from svmdsl.data.readers.layout import BLANKS, Layout, is_comment, requoted
+from svmdsl.data.readers.layout import BLANKS, Layout, Record, is_comment, requoted
 from svmdsl.errors import SvmError
-from svmdsl.wording import count, quoted
+from svmdsl.wording import Counted, count, quoted
 
 _SUMMARY = re.compile(
     r"(?i)((grand |sub-?)?totals?|sum|mean|average|avg|median)(:| \(.*\))?|(source|note)s?:.*"
 )
 _BARE_RETURN = re.compile(rb"\r(?!\n)")
 _LAST_ROWS = 5
+_LEAST_BLOCK = 50
 _BLOCK_BYTES = 1 << 18
 _BLOCK_LINES = 1000
 
@@ -42,37 +46,79 @@ class _Body(io.TextIOBase):
 
 
 def read_delimited(file: DataFile) -> Loaded:
-    layout = Layout(file)
+    return next(delimited_blocks(file))
+
+
+def delimited_blocks(file: DataFile, size: int | None = None) -> Iterator[Loaded]:
+    """Read the table in blocks of so many rows, or else whole."""
+    layout, before = Layout(file), 0
     body = _Body(islice(file.lines(), layout.skip, None), layout.separator)
-    columns, notes = _parse(file, layout, body), []
-    if layout.above:
+    below = cache(layout.check_every_row)
+    for columns, following in pairwise(
+        chain(_with_long_end(_parse(file, layout, body, size)), [[]])
+    ):
+        # The columns that the first rows have stay in every block, so that the blocks are alike.
+        while len(columns) > (layout.width if size else 0) and _is_blank(columns[-1]):
+            columns.pop()
+        empty = _empty_rows(columns)
+        # pandas pads a short row without a word, so a gap in the last column calls for a check.
+        footnotes = below() if columns and (columns[-1].missing() & ~empty).any() else []
+        if not empty.all():
+            rows = before + np.arange(1, len(empty) + 1)
+            table = Table(tuple(columns), rows)
+            yield _tidied(file, layout, table, empty, None if following else (body, footnotes))
+        elif not (following or before):
+            raise file.lacks_rows()
+        before += empty.size
+
+
+def _with_long_end(blocks: Iterator[list[Column]]) -> Iterator[list[Column]]:
+    """Join a short last block to the one before, since it may hold nothing but footnotes."""
+    held = next(blocks, [])
+    for columns in blocks:
+        if len(columns[0].values) < _LEAST_BLOCK:
+            held = [joined_column(pair) for pair in zip(held, columns, strict=True)]
+        else:
+            yield held
+            held = columns
+    yield held
+
+
+def _is_blank(column: Column) -> bool:
+    return not column.named and bool(column.missing().all())
+
+
+def _tidied(
+    file: DataFile,
+    layout: Layout,
+    table: Table,
+    empty: np.ndarray,
+    end: tuple[_Body, list[Record]] | None,
+) -> Loaded:
+    """Leave out the `empty` rows and, if the table is the file's `end`, the footnotes there."""
+    notes, lost = list[str](), int(empty.sum()) if len(table.columns) > 1 else 0
+    if end and layout.above:
         notes.append(f"left out {count(layout.above, 'line')} above the table")
-    if body.comments:
-        notes.append(f"left out {count(body.comments, 'comment line')}")
-    while columns and not columns[-1].named and columns[-1].missing().all():
-        columns.pop()
-    empty = _empty_rows(columns)
-    if empty.all():
-        raise file.lacks_rows()
-    # pandas pads a short row without a word, so a gap in the last column calls for a check.
-    footnotes = layout.check_every_row() if (columns[-1].missing() & ~empty).any() else []
-    rows, lost = np.arange(1, len(empty) + 1), int(empty.sum()) if len(columns) > 1 else 0
+    if end and end[0].comments:
+        notes.append(f"left out {count(end[0].comments, 'comment line')}")
     if lost:
-        notes.append(f"left out {count(lost, 'row')} with no values")
-        columns, rows = [column.take(~empty) for column in columns], rows[~empty]
-    if size := len(footnotes):
-        remark = quoted(footnotes[0].cells[0])
+        notes.append(Counted.of("left out ", lost, "row", " with no values"))
+        table = table.take(~empty)
+    columns, rows = list(table.columns), table.rows
+    if end and (size := len(end[1])):
+        remark = quoted(end[1][0].cells[0])
         notes.append(f"left out {count(size, 'line')} below the table, from {remark} on")
         columns, rows = [column.take(slice(-size)) for column in columns], rows[:-size]
         columns[0] = replace(columns[0], values=interpreted(columns[0].values, layout.decimal))
-    if len(rows):
+    if end and len(rows):
         _refuse_summary_row(columns, rows, file.name)
     whole = tuple(replace(column, values=as_integers(column.values)) for column in columns)
     return Loaded(file.name, Table(whole, rows, lost), notes=tuple(notes))
 
 
-def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
-    """Read the rows. pandas reads a path in parallel, so it gets one if the text is plain."""
+def _parse(file: DataFile, layout: Layout, body: _Body, size: int | None) -> Iterator[list[Column]]:
+    """Read the rows, so many at a time. pandas reads a path in parallel, so it gets one if the text
+    is plain."""
     import pandas as pd
 
     marks = _special_bytes(file, layout.skip)
@@ -80,27 +126,45 @@ def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
     names = [name for _, name in zip_longest(range(layout.fields), layout.names)]
     titles = [name or f"column {k + 1}" for k, name in enumerate(names)]
     kept = {find_chosen(each, titles, "--keep", file.name) for each in file.options.keep}
+    with _faults_named(file, layout):
+        found = pd.read_csv(
+            file.path if by_path else body,
+            skiprows=layout.skip if by_path else 0,
+            compression=None,
+            sep=r"\s+" if layout.separator == BLANKS else layout.separator,
+            decimal=layout.decimal,
+            header=None,
+            names=range(layout.fields),
+            index_col=False,
+            skipinitialspace=marks != set(),  # looking for padding slows it by a quarter
+            keep_default_na=False,
+            na_values={k: () if k in kept else MISSING for k in range(layout.fields)},
+            dtype=dict.fromkeys(kept, object) or None,
+            chunksize=size,
+        )
+    with found if size else nullcontext(iter([found])) as frames:
+        while True:
+            with _faults_named(file, layout):
+                if (frame := next(frames, None)) is None:
+                    return
+            cells = [frame[k].to_numpy() for k in range(layout.fields)]
+            read = (Column.at(k, name, cells[k], layout.decimal) for k, name in enumerate(names))
+            yield [replace(e, text=cells[k]) if k in kept else e for k, e in enumerate(read)]
+
+
+@contextmanager
+def _faults_named(file: DataFile, layout: Layout) -> Iterator[None]:
+    """Turn what pandas raises for a faulty file into an error that names the fault."""
+    from pandas import errors
+
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            frame = pd.read_csv(
-                file.path if by_path else body,
-                skiprows=layout.skip if by_path else 0,
-                compression=None,
-                sep=r"\s+" if layout.separator == BLANKS else layout.separator,
-                decimal=layout.decimal,
-                header=None,
-                names=range(layout.fields),
-                index_col=False,
-                skipinitialspace=marks != set(),  # looking for padding slows it by a quarter
-                keep_default_na=False,
-                na_values={k: () if k in kept else MISSING for k in range(layout.fields)},
-                dtype=dict.fromkeys(kept, object) or None,
-            )
+            warnings.simplefilter("ignore", errors.DtypeWarning)
+            warnings.simplefilter("error", errors.ParserWarning)
+            yield
     except UnicodeError:
         raise file.not_text() from None
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+    except (errors.ParserError, errors.ParserWarning) as error:
         if "out of memory" in str(error):
             raise MemoryError from None
         if "inside string" in str(error):
@@ -110,8 +174,6 @@ def _parse(file: DataFile, layout: Layout, body: _Body) -> list[Column]:
             f"{file.name} has rows of different lengths: {str(error).split(': ')[-1].strip()}",
             help="give every row the same number of fields",
         ) from None
-    found = (Column.at(k, e, frame[k].to_numpy(), layout.decimal) for k, e in enumerate(names))
-    return [replace(e, text=frame[k].to_numpy()) if k in kept else e for k, e in enumerate(found)]
 
 
 def _special_bytes(file: DataFile, skip: int) -> set[int] | None:

@@ -23,6 +23,10 @@ _HEAD_CHARACTERS = 1_000_000
 _LINES_A_REPORT = 1000
 
 
+class NoRows(SvmError):
+    """A file has no rows, which is no fault in one of several."""
+
+
 @dataclass(frozen=True)
 class DataFile:
     """An ordinary file, the name that messages give it, and the options for reading it."""
@@ -93,7 +97,7 @@ class DataFile:
         return lines
 
     def lacks_rows(self, cause: str = "has no rows of data") -> SvmError:
-        return SvmError(f"{self.name} {cause}", help="it needs a row for each example")
+        return NoRows(f"{self.name} {cause}", help="it needs a row for each example")
 
     def not_text(self, detail: str = "") -> SvmError:
         return SvmError(

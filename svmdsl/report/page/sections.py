@@ -11,12 +11,12 @@ from functools import cache
 from importlib import metadata
 from typing import Any, TypeVar
 
-import numpy as np
 from pygments.token import STANDARD_TYPES
 
 from svmdsl import backends
 from svmdsl.data import Dataset
 from svmdsl.data.reading import IN_MEMORY
+from svmdsl.data.weights import by_class
 from svmdsl.errors import SvmError
 from svmdsl.options import SCALES
 from svmdsl.report import remarks
@@ -65,7 +65,7 @@ def _facts(data: Dataset, test: Dataset | None) -> Iterator[tuple[str, str]]:
     else:
         yield "source", "given from Python" if data.name == IN_MEMORY else data.name
     if data.features is not None:
-        rows, width = data.arrays[data.features].shape
+        rows, width = data.size, data.arrays[data.features].shape[1]
         yield "rows", str(rows)
         most = MOST_NAMES if width <= MOST_NAMES else FIRST_FEATURES
         yield "features", f"{width}: {listing(schema.feature_names, most)}"
@@ -75,10 +75,10 @@ def _facts(data: Dataset, test: Dataset | None) -> Iterator[tuple[str, str]]:
     if labelled:
         yield "label", _label(data)
     for name, array in data.arrays.items():
-        if name != data.features and not (labelled and name == target):
+        if name != data.features and not (labelled and name == target) and not data.blocks:
             yield "arrays", f"{name}[{', '.join(map(str, array.shape))}]".removesuffix("[]")
     if test and test.features:
-        yield "test data", count(test.arrays[test.features].shape[0], "row")
+        yield "test data", count(test.size, "row")
     yield from (("notes", note) for note in data.notes + (test.notes if test else ()))
 
 
@@ -86,6 +86,8 @@ def _label(data: Dataset) -> str:
     schema = data.schema
     if schema.classes:
         return f"{schema.label}: {count(len(schema.classes), 'class')}"
+    if data.blocks:
+        return f"{schema.label}"
     values = data.arrays[schema.request.target or ""]
     low, high, mean = (figure(each) for each in (values.min(), values.max(), values.mean()))
     return f"{schema.label}: from {low} to {high}, with mean {mean}"
@@ -101,9 +103,8 @@ def _rows_by_class(data: Dataset, test: Dataset | None) -> Iterator[tuple[tuple[
         "coded as": ("-1", "+1") if coding.binary else range(1, size + 1),
     }
     for heading, each in (("training rows", data), ("test rows", test)):
-        if each and (labels := each.arrays.get(target)) is not None:
-            places = labels[labels != 0] > 0 if coding.binary else labels[labels != 0] - 1
-            columns[heading] = np.bincount(places.astype(np.intp), minlength=size).tolist()
+        if each and target in each.arrays:
+            columns[heading] = (each.blocks.sizes if each.blocks else by_class(each))[:-1].tolist()
     rows = list(zip(*columns.values(), strict=True))
     if size > MOST_NAMES:
         rest = [sum(column) for column in list(zip(*rows[MOST_NAMES:], strict=True))[2:]]

@@ -73,8 +73,8 @@ def draw_rows(
         whole = label == "row number"
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3))
     style.label_axes(axes, *scene.labels)
-    if len(rows.shown) < len(rows.groups):
-        words = f"{len(rows.shown):,} of {len(rows.groups):,} rows drawn"
+    if len(rows.shown) < rows.total:
+        words = f"{len(rows.shown):,} of {rows.total:,} rows drawn"
         background = {"fc": "white", "ec": "none", "alpha": 0.85, "pad": 2}
         axes.text(0.98, 0.02, words, transform=axes.transAxes, ha="right", va="bottom", size=8,
                   color=GREY, bbox=background, zorder=7)  # fmt: skip

@@ -43,6 +43,8 @@ class TrainingRows:
         self.matrix = matrix if matrix.ndim == 2 else matrix.reshape(len(matrix), -1)
         """The features as the model saw them: perhaps scaled, perhaps sparse."""
         size, self.width = self.matrix.shape
+        self.total = result.data.size if result.data.blocks else size
+        """The number of rows, of which data in blocks has only a sample here."""
         self.truth = truth if truth is not None and truth.shape == (size,) else None
         self.scaling = schema.scaling or Scaler(np.zeros(self.width), np.ones(self.width))
         self.scaled_as = SCALES[schema.scaling.kind] if schema.scaling else None
