@@ -25,11 +25,11 @@ def draw_fit(
         if side.max() > 0:
             tint: Style = {"colors": [legend.of_class(name)[0]], "alpha": TINT, "zorder": 0}
             axes.contourf(field.across, field.up, side, [0, 2 * side.max()], **tint)
-    names = "boundary", "margin"
+    names, band = ("boundary", "band's edge"), MARGIN | {"gid": "margin"}
     if task == "regression":
-        names = "fit" if rows.width == 1 else "predicted = true", "tube"
+        names, band = ("fit" if rows.width == 1 else "predicted = true", "tube"), MARGIN
     legend.curves(axes, names[0], field.boundary, **BOUNDARY)
-    legend.curves(axes, names[1], [curve for _, each in field.margins for curve in each], **MARGIN)
+    legend.curves(axes, names[1], [curve for _, each in field.margins for curve in each], **band)
     if edges or task in ("regression", "outlier"):
         _draw_slacks(axes, field, rows, slack_ends(field, rows, task, edges), legend)
 

@@ -49,7 +49,7 @@ def draw_overlay(axes: Axes, study: Study, legend: Legend) -> None:
         if margins := [curve for _, each in found.margins for curve in each]:
             axes.add_collection(LineCollection(margins, lw=0.7, zorder=4, gid="margin", **style))
     if any(each.get_gid() == "margin" for each in axes.collections):
-        notes.append(f"Thin lines are the {'tubes' if regression else 'margins'}.")
+        notes.append(f"Thin lines are the edges of the {'tubes' if regression else 'bands'}.")
     if rows.width > 2 - regression:
         notes.append("The rows are projected. The lines are a slice through their mean.")
     draw_rows(axes, scene, rows, legend)

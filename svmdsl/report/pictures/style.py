@@ -20,7 +20,7 @@ SHAPES = ("o", "^", "s", "D", "v", "P", "X", "p", "<", ">", "h", "d")
 DASHES = ((0, (5, 2.5)), (0, (1, 1.5)), (0, (6, 2, 1, 2)), (0, (10, 3)), (0, (6, 2, 1, 2, 1, 2)))
 MOST_CLASSES = len(SHAPES)
 """The legend names at most this many classes."""
-FIRST = ("boundary", "margin", "fit", "predicted = true", "tube", "slack", "support vector")
+FIRST = ("boundary", "band's edge", "fit", "predicted = true", "tube", "slack", "support vector")
 """These marks come first in the legend, after the classes."""
 LETTERS = 46
 """The letters of small text that fit across a panel."""
@@ -65,7 +65,7 @@ class Legend:
     def curves(self, axes: Axes, name: str, curves: list[Array], **style: Any) -> None:
         """Draw some curves in one style, and name them in the legend, if there are any."""
         if curves:
-            axes.add_collection(LineCollection(curves, gid=name, **style), autolim=False)
+            axes.add_collection(LineCollection(curves, **{"gid": name, **style}), autolim=False)
             self.line(name, **style)
 
     def entries(self) -> list[tuple[str, Artist]]:

@@ -31,7 +31,7 @@ export class Picture {
     this.plot = svg("svg", { class: "plot" }, grid, fit, still, top);
     this.drawing = svg("g", {}, scale, this.plot);
     this.lit = svg("g", { class: "lit" });
-    this.handles = ["One end of my line", "The other end of my line", "My line's margin"].map(
+    this.handles = ["One end of my line", "The other end of my line", "My line's band"].map(
       (name) =>
         svg("circle", {
           class: "handle",
