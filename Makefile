@@ -26,6 +26,7 @@ lint: .venv/.tools
 # The lower bounds in pyproject.toml are tested by installing exactly those versions. Only the
 # tests that lean on the libraries run there.
 ON_OLDEST := tests/data tests/models tests/notebook tests/study/test_choosing.py \
+	tests/blocks/test_sources.py tests/blocks/test_cluster.py \
 	tests/cli/test_running.py tests/cli/test_comparing.py tests/study/test_parallel.py \
 	tests/test_core_models.py tests/test_general_models.py tests/language/test_errors.py \
 	tests/backends/test_solvers.py tests/backends/test_export.py tests/results/saving/test_version_1.py \
