@@ -78,6 +78,11 @@ class Request:
         return tuple(w for w in self.arrays if w not in (self.matrix, self.label))
 
     @cached_property
+    def shared(self) -> frozenset[str]:
+        """The names of the arrays that are not over the rows."""
+        return frozenset(w.name for w in self.arrays if w.axes[:1] != (self.row_axis,))
+
+    @cached_property
     def categorical(self) -> tuple[Wanted, ...]:
         return tuple(w for w in self.others if w.categories)
 

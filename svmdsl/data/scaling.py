@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,3 +100,11 @@ def filled(matrix: Array, values: np.ndarray) -> Array:
     matrix = matrix.copy()
     matrix.data = np.where(np.isnan(matrix.data), values[matrix.indices], matrix.data)
     return matrix
+
+
+def pooled(moments: Sequence[Any], sizes: Sequence[int]) -> tuple[Any, Any]:
+    """Give the mean and the variance of all the rows, from that pair for each of some blocks, which
+    have these sizes."""
+    means, variances = np.swapaxes(np.array(moments), 0, 1)
+    mean = np.average(means, 0, sizes)
+    return mean, np.average(variances + (means - mean) ** 2, 0, sizes)

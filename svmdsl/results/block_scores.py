@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from svmdsl.data import Dataset
+from svmdsl.data.scaling import pooled
 from svmdsl.language import tree
 from svmdsl.language.uses import uses
 from svmdsl.language.walk import unindexed, walk
@@ -46,11 +47,7 @@ class Scored(NamedTuple):
         truth = rows[request.target or ""] if found.rmse is not None else np.zeros(1)
         may_list &= not predictor.program.once(_scores_read_features)
         if may_list and (predictor.scorer or {*predictor.metrics} - {*COUNTED}):
-            others = {
-                e.name
-                for e in request.arrays
-                if e is request.matrix or e.axes[:1] != (request.row_axis,)
-            }
+            others = {*request.shared, request.matrix and request.matrix.name}
             own: dict[Any, Array] = {name: rows[name] for name in rows.keys() - others}
             if predictor.calibration and needs_probabilities(predictor.metrics):
                 own[True] = predictor.probabilities(predictor.points(rows))
@@ -91,8 +88,7 @@ class Scored(NamedTuple):
             return replace(found, accuracy=float(np.trace(confusion) / found.rows))
         if (error := mean("rmse", 2)) is None:
             return found
-        means, variances = np.transpose(self.moments)
-        spread = np.average(variances + (means - np.average(means, 0, sizes)) ** 2, 0, sizes)
+        spread = pooled(self.moments, sizes)[1]
         return replace(found, rmse=error**0.5, r2=float(1 - error / spread) if spread else None)
 
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from numbers import Real
 from typing import Any, TypeAlias, TypeVar
 
@@ -152,10 +152,7 @@ def added(one: Any, other: Any) -> Any:
 
 
 def _sum(results: Iterable[T | None]) -> T | None:
-    total = None
-    for each in results:
-        total = added(total, each)
-    return total
+    return reduce(added, results, None)
 
 
 def _of_piece(

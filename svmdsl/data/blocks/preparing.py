@@ -20,7 +20,7 @@ from svmdsl.data.blocks.survey import LEAST_ROWS, survey
 from svmdsl.data.joining import beside
 from svmdsl.data.loaded import Loaded
 from svmdsl.data.request import Request
-from svmdsl.data.scaling import Scaler, medians
+from svmdsl.data.scaling import Scaler, medians, pooled
 from svmdsl.data.schema import Dataset, Schema, are_unbalanced
 from svmdsl.data.selection import keep_rows
 from svmdsl.data.weights import (
@@ -89,10 +89,9 @@ def scaled(data: Dataset, is_noted: bool = True) -> Dataset:
     if schema.options.scaling == "minmax":
         schema = replace(schema, scaling=Scaler.minmax(np.vstack(found.moments)))
     elif schema.options.scaling:
-        (means, variances), sizes = np.swapaxes(found.moments, 0, 1), found.lengths
-        mean = np.average(means, 0, sizes)
-        spread = np.sqrt(np.average(variances + (means - mean) ** 2, 0, sizes))
-        schema = replace(schema, scaling=Scaler.of_moments(sum(sizes), mean, spread))
+        mean, variance = pooled(found.moments, found.lengths)
+        scaling = Scaler.of_moments(sum(found.lengths), mean, np.sqrt(variance))
+        schema = replace(schema, scaling=scaling)
     present = found.sizes[:-1][found.sizes[:-1] > 0]
     schema = replace(schema, unbalanced=bool(len(present)) and are_unbalanced(present))
     whole = _with_counts(replace(data, blocks=blocks.then(partial(rescaled, schema))), found)
@@ -142,8 +141,7 @@ class Rows(NamedTuple):
 
     @staticmethod
     def of(data: Dataset, places: np.ndarray) -> Rows:
-        request = data.schema.request
-        shared = {each.name for each in request.arrays if each.axes[:1] != (request.row_axis,)}
+        shared = data.schema.request.shared
         arrays = {name: each[places] for name, each in data.arrays.items() if name not in shared}
         weights = None if data.weights is None else data.weights[places]
         return Rows(arrays, data.numbered(places), weights)
