@@ -7,6 +7,7 @@ those products, so the features are never copied to make a design.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -95,6 +96,14 @@ class Product:
         for pick in self.picks:
             pick.scatter(u * (pick.scale if power == 1 else pick.scale**power), total)
         return total.reshape(-1, self.outputs)
+
+    def by_output(self) -> Iterator[Product]:
+        """Yield a product for each output, which add up to this one."""
+        places = [np.divmod(pick.places, self.outputs) for pick in self.picks]
+        for k in range(self.outputs):
+            parts = zip(self.picks, places, strict=True)
+            picks = tuple(Pick(pick.scale * (own == k), rows) for pick, (rows, own) in parts)
+            yield Product(self.features, self.start + k * self.features.matrix.shape[1], 1, picks)
 
     def take(self, rows: Array) -> Product:
         """The product for these scores, with only the rows of features that they use."""
@@ -224,18 +233,18 @@ class Design:
         return replace(self, picks=tuple(pick for pick in kept if pick.scale.any()))
 
     def narrowed(self, kept: Array) -> Design:
-        """Return the design of the marked variables alone. A feature that is kept for one output
-        must be kept for all."""
+        """Return the design of the marked variables alone. If the outputs of a product keep
+        different features, each gets a product of its own."""
         if kept.all():
             return self
         places, products = np.cumsum(kept) - 1, []
         picks = (Pick(e.scale * kept[e.index], places[e.places].clip(0)) for e in self.picks)
-        for each in self.products:
-            if len(used := np.flatnonzero(kept[each.columns][: each.features.matrix.shape[1]])):
-                features = each.features.narrowed(used)
-                products.append(
-                    replace(each, features=features, start=places[each.start + used[0]])
-                )
+        for whole in self.products:
+            table = kept[whole.columns].reshape(whole.outputs, -1)
+            for each in [whole] if np.all(table == table[0]) else whole.by_output():
+                if len(used := np.flatnonzero(kept[each.columns][: table.shape[1]])):
+                    features, start = each.features.narrowed(used), places[each.start + used[0]]
+                    products.append(replace(each, features=features, start=start))
         return Design((self.shape[0], places[-1] + 1), tuple(picks), tuple(products))
 
     def dense(self) -> Array:

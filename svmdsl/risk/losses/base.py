@@ -28,6 +28,19 @@ class Curvature:
         """Return the change in the slopes for this change in the scores."""
         return sum((weights * (mix @ z) @ mix for mix, weights in self.low_rank), self.diagonal * z)
 
+    def less(self, other: Curvature) -> Curvature:
+        """Return the difference, without the terms of low rank that the two have alike. Those are
+        told by the two matrices' products with one irregular vector."""
+        low_rank = []
+        if self.low_rank or other.low_rank:
+            probe = 2 + np.cos(np.arange(len(self.diagonal)))
+            is_changed = self.times(probe) != other.times(probe)
+            for sign, each in (1, self), (-1, other):
+                for mix, weights in each.low_rank:
+                    rows = np.flatnonzero(abs(mix) @ is_changed)
+                    low_rank.append((mix[rows], sign * weights[rows]))
+        return Curvature(self.diagonal - other.diagonal, tuple(low_rank))
+
     @staticmethod
     def less_squares(diagonal: Array, v: Array, owners: Array, weights: Array) -> Curvature:
         """Return a diagonal, less `weights[g] * outer(v, v)` on the scores of each group g."""

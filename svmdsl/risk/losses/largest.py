@@ -30,26 +30,28 @@ class Largest(Grouped):
         return self.outer.slope_size or float(np.mean(self.outer.upper))
 
     @cached_property
-    def _places(self) -> tuple[Array, tuple[int, int]]:
-        """Each score's column in a table that has a row for each group, and that table's shape."""
-        order, counts = np.argsort(self.owners, kind="stable"), np.bincount(self.owners)
-        columns = np.empty_like(order)
-        columns[order] = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
-        return columns, (len(counts), counts.max(initial=1))
-
-    def _table(self, z: Array) -> Array:
-        """Return the scores with a row for each group, padded with -inf."""
-        columns, shape = self._places
-        table = np.full(shape, -np.inf)
-        table[self.owners, columns] = z
-        return table
+    def _count(self) -> int:
+        return self.examples(len(self.owners))
 
     def largest(self, z: Array) -> Array:
         """Return each group's largest score."""
-        return self._table(z).max(axis=1)
+        np.maximum.at(top := np.full(self._count, -np.inf), self.owners, z)
+        return top
 
     def _sums(self, u: Array) -> Array:
-        return np.bincount(self.owners, u, self._places[1][0])
+        return np.bincount(self.owners, u, self._count)
+
+    def _level(self, v: Array, total: Array | float, rate: Array | float = 0.0) -> Array:
+        """Return the θ of each group at which `Σ max(0, v - θ)` is `total + rate * θ`, where every
+        group's largest v is 0. Michelot's method rises to it, and drops the scores below."""
+        owners, levels = self.owners, np.zeros(self._count) - total / (1 + rate)
+        while True:
+            kept = np.flatnonzero(v >= np.minimum(levels, 0)[owners])
+            if len(kept) == len(v) and owners is not self.owners:
+                return levels
+            v, owners = v[kept], owners[kept]
+            sums, counts = (np.bincount(owners, each, self._count) for each in (v, None))
+            levels = (sums - total) / (counts + rate)
 
     def _projected(self, v: Array, step: Step) -> tuple[Array, Array, Array]:
         """Return `v - θ`, θ, and whether each group's sum of multipliers is on one of its bounds.
@@ -58,22 +60,15 @@ class Largest(Grouped):
         on a simplex. The work is relative to each group's largest score, so that a large step loses
         no digits.
         """
-        table, outer = -np.sort(-self._table(v), axis=1), self.outer
-        top, counts = table[:, 0], np.arange(1.0, table.shape[1] + 1)
-        totals = np.cumsum(table - top[:, None], axis=1)
-
-        def level(total: Array | float) -> Array:
-            return ((totals - np.reshape(total, (-1, 1)) / step) / counts).max(axis=1)
-
-        free = -top
+        top, outer = self.largest(v), self.outer
+        v, free = v - top[self.owners], -top
         if not outer.is_kinked:
-            share = np.reshape(outer.softness, (-1, 1)) * step
-            candidates = (totals * share - top[:, None]) / (1 + share * counts)
-            free = np.maximum(candidates.max(axis=1), free)
-        levels = np.maximum(free, level(outer.upper))
+            rate = 1 / (outer.softness * step)
+            free = np.maximum(self._level(v, rate * top, rate), free)
+        levels = np.maximum(free, self._level(v, outer.upper / step))
         if np.any(outer.lower):
-            levels = np.minimum(levels, level(outer.lower))
-        return v - top[self.owners] - levels[self.owners], levels + top, levels != free
+            levels = np.minimum(levels, self._level(v, outer.lower / step))
+        return v - levels[self.owners], levels + top, levels != free
 
     def value(self, z: Array) -> float:
         return self.outer.value(self.largest(z))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from svmdsl.problem import Array
-from svmdsl.problem.operators import as_dense, chunks
+from svmdsl.problem.operators import chunks
 from svmdsl.risk.design import Design
-from svmdsl.risk.losses.base import renumbered
 
-SPARSE_COST, NARROW_COST, CALL_COST = 100, 10, 1e6
-"""In multiplications of large dense matrices: one in a product of sparse matrices, one in a product
-of narrow dense ones, and the Python around a step."""
+SPARSE_COST, GATHER_COST, ENTRY_COST, CALL_COST = 100, 100, 2000, 1e6
+"""In multiplications of large dense matrices: one in a product of sparse matrices, copying and
+scaling a number, making and sorting an entry of a sparse matrix, and the Python around a step."""
 
 SPARSE_CALLS = 40
 """A product of sparse matrices has as much Python around it as so many steps have."""
@@ -44,12 +43,16 @@ class Curved:
         return self.weights * z if self.mix is None else self.weights * (self.mix @ z) @ self.mix
 
     @property
+    def _mixed(self) -> float:
+        """How many scores an average row adds up."""
+        return 1 if self.mix is None else self.mix.nnz / self.mix.shape[0]
+
+    @property
     def entries(self) -> float:
         """About how many entries of a row are not 0."""
         design = self.whole
         lengths = (p.features.row_length * len(p.picks) for p in design.products)
-        mixed = 1 if self.mix is None else self.mix.nnz / self.mix.shape[0]
-        return min(mixed * (sum(lengths) + len(design.picks)), design.shape[1])
+        return min(self._mixed * (sum(lengths) + len(design.picks)), design.shape[1])
 
     @property
     def is_sparse(self) -> bool:
@@ -57,19 +60,32 @@ class Curved:
         return height * (width**2 - SPARSE_COST * self.entries**2) > SPARSE_CALLS * CALL_COST
 
     @cached_property
-    def _has_blocks(self) -> bool:
-        """Whether each row has the dense features of just one of several outputs, as a softmax's
-        scores have."""
-        if self.mix is not None or len(self.whole.products) != 1 or self.whole.is_sparse:
-            return False
-        (product,) = self.whole.products
-        return len(product.picks) == 1 < product.outputs and bool(self.weights.min() > 0)
+    def _work_by_outputs(self) -> float:
+        """The work of `by_outputs.add_gram`, which takes dense features with several outputs."""
+        products = self.whole.products
+        outputs = sum(each.outputs for each in products)
+        is_dense = not any(each.features.is_sparse for each in products)
+        if outputs < 2 or not is_dense:
+            return np.inf
+        length = sum(each.outputs * each.features.row_length for each in products) / outputs
+        read = min(self._mixed * max(len(each.picks) for each in products), outputs)
+        pairs = outputs if read < 2 else outputs**2 / 2
+        each = read * (read + 1) / 2 * (length**2 + GATHER_COST * length + ENTRY_COST)
+        return len(self.weights) * each + CALL_COST * (SPARSE_CALLS + pairs)
+
+    @cached_property
+    def _work_whole(self) -> float:
+        return len(self.weights) * min(SPARSE_COST * self.entries**2, self.whole.shape[1] ** 2)
+
+    @property
+    def suits_outputs(self) -> bool:
+        """Whether the Gram matrix is quicker to form for one pair of outputs at a time."""
+        return self._work_by_outputs < self._work_whole
 
     @property
     def work(self) -> float:
-        """The work of `gram`."""
-        cost = NARROW_COST if self._has_blocks else SPARSE_COST
-        return len(self.weights) * min(cost * self.entries**2, self.whole.shape[1] ** 2)
+        """The work of forming the Gram matrix."""
+        return min(self._work_by_outputs, self._work_whole)
 
     def matrix(self) -> Any:
         """Return B."""
@@ -77,38 +93,21 @@ class Curved:
             return self.design.sparse() if self.is_sparse else self.design.dense()
         return self.mix @ self.design.sparse() if self.is_sparse else self.design.mixed(self.mix)
 
-    def gram(self) -> Array:
-        """Return `B.T @ diag(s) @ B`."""
-        if self._has_blocks:
-            return self._gram_in_blocks()
+    def add_gram(self, total: Array) -> None:
+        """Add `B.T @ diag(s) @ B` to the total."""
         if self.is_sparse:
             rows = self.matrix()
-            return as_dense(rows.T @ (rows * self.weights[:, None]))
+            gram = sparse.coo_array(rows.T @ (rows * self.weights[:, None]))
+            total[gram.coords] += gram.data
+            return
         width, roots = self.whole.shape[1], np.sqrt(np.abs(self.weights))
         has_both_signs = self.weights.min() < 0 < self.weights.max()
-        total = np.zeros((width, width))
+        add = np.subtract if self.weights.max() <= 0 else np.add
         for part in chunks(len(roots), 1, max(CHUNK // width, width)):
             if self.mix is None:
                 rows = self.whole.weighted_rows(self.rows[part], roots[part])
             else:
                 rows = self.design.mixed(self.mix[part])
                 rows *= roots[part, None]
-            total += rows.T @ (rows * np.sign(self.weights[part, None]) if has_both_signs else rows)
-        return -total if self.weights.max() <= 0 else total
-
-    def _gram_in_blocks(self) -> Array:
-        """Return the Gram matrix from a block for each output, and a border for the picks."""
-        design, (product,) = self.design, self.design.products
-        total, features = np.zeros((design.shape[1],) * 2), product.features.dense()
-        for output, weights in enumerate(product.gathered(self.weights, 2).T):
-            first = product.start + output * features.shape[1]
-            own = slice(first, first + features.shape[1])
-            rows = features * np.sqrt(weights)[:, None]
-            total[own, own] = rows.T @ rows
-        for pick in design.picks:
-            used, places = renumbered(pick.places)
-            entries = pick.scale * self.weights, (places, np.arange(len(places)))
-            mix = sparse.coo_array(entries, (len(used), len(places)))
-            total[used] += design.mixed(mix)
-            total[:, used] += replace(design, picks=()).mixed(mix).T
-        return total
+            signed = rows * np.sign(self.weights[part, None]) if has_both_signs else rows
+            add(total, rows.T @ signed, out=total)

@@ -49,10 +49,3 @@ def _cholesky(matrix: Array, damping: Array | float) -> Array:
         if not failed:
             return factor
     raise np.linalg.LinAlgError
-
-
-def root(matrix: Array) -> Array:
-    """Return R with `R.T @ R` equal to this semidefinite matrix, and as many rows as its rank."""
-    with threads_for(matrix.size):
-        factor, order, rank, _ = lapack.dpstrf(matrix, tol=0)
-    return np.triu(factor[:rank])[:, np.argsort(order)]

@@ -18,6 +18,7 @@ from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import as_dense
 from svmdsl.risk.losses import Curvature
+from svmdsl.risk.methods import by_outputs
 from svmdsl.risk.methods.curved import CALL_COST, SPARSE_COST, Curved
 from svmdsl.risk.methods.factors import Division, factorised
 from svmdsl.risk.risk import Risk
@@ -78,8 +79,9 @@ class Hessian:
         if last and last.formed is not None and (changes := _few_changes(last, curvatures)):
             self.diagonal, self.formed, curvatures = 0 * self.diagonal, last.formed, changes
             self.largest = last.largest
+        self.of_costs: list[list[Curved]] = []
         for cost, curvature in zip(risk.costs, curvatures, strict=True):
-            design = cost.design
+            design, first = cost.design, len(self.parts)
             if len(rows := np.flatnonzero(curvature.diagonal != 0)):
                 design = cost.design.pruned(rows)
                 if risk.is_penalty(replace(cost, design=design)):
@@ -92,6 +94,7 @@ class Hessian:
                     whole = design if np.array_equal(own, rows) else cost.design.pruned(own)
                     mix = mix if len(own) == mix.shape[1] else mix[:, own]
                     self.parts.append(Curved(whole, own, weights, mix))
+            self.of_costs.append(self.parts[first:])
 
     def solver(self, damping: Array, deadline: Deadline) -> Solver:
         """Return division by this matrix of rounded kinks, with the damping on its diagonal."""
@@ -134,8 +137,11 @@ class Hessian:
         """Return the matrix."""
         total = np.zeros((self.risk.width,) * 2) if self.formed is None else self.formed.copy()
         total.flat[:: len(total) + 1] += self.diagonal
-        for part in self.parts:
-            total += part.gram()
+        for cost, parts in zip(self.risk.costs, self.of_costs, strict=True):
+            if together := [part for part in parts if part.suits_outputs]:
+                by_outputs.add_gram(cost.design, together, total)
+            for part in (part for part in parts if not part.suits_outputs):
+                part.add_gram(total)
         return total
 
     def _in_variables(self, damping: Array) -> Division:
@@ -227,10 +233,6 @@ def product_work(risk: Risk, stored: float) -> float:
 def _few_changes(last: Hessian, curvatures: Sequence[Curvature]) -> list[Curvature] | None:
     """Return the changes in the curvatures, if adding those up saves much work."""
     pairs = list(zip(curvatures, last.curvatures, strict=True))
-    if any(new.low_rank or old.low_rank for new, old in pairs):
-        return None
     curved = sum(np.count_nonzero(new.diagonal != 0) for new, _ in pairs)
     changed = sum(np.count_nonzero(new.diagonal != old.diagonal) for new, old in pairs)
-    if changed > curved / 2:
-        return None
-    return [Curvature(new.diagonal - old.diagonal) for new, old in pairs]
+    return None if changed > curved / 2 else [new.less(old) for new, old in pairs]

@@ -17,13 +17,11 @@ from svmdsl.normal.trees import Guards, Ix
 from svmdsl.problem import Array
 from svmdsl.risk.design import stacked
 from svmdsl.risk.losses import Composed, Hinge, Largest, Loss, Norm, Smooth, SmoothGroups
+from svmdsl.risk.losses.base import renumbered
 from svmdsl.risk.losses.smooth import slopes_of
 from svmdsl.risk.reading.affine import Affine, Layout
 from svmdsl.risk.reading.cells import Bindings, Cells, KnownSum, NotRisk
 from svmdsl.risk.risk import Cost
-
-MOST_PADDING = 16
-"""The largest group of a `max` may have at most this many times the scores of an average one."""
 
 
 @dataclass(eq=False)
@@ -160,13 +158,11 @@ class HingeForm(CostForm):
             return replace(weighted(weights), softness=1 / (2 * price))
         if owners is None:
             return weighted(weights)
-        used, places, counts = np.unique(owners, return_inverse=True, return_counts=True)
+        used, places = renumbered(owners)
         if self.hinge.lower and len(used) < cells.size:
             raise NotRisk("a slack has nothing to hold it up")
         if is_disjoint and not self.hinge.lower:
             return weighted(weights[owners])
-        if counts.max(initial=0) * len(used) > MOST_PADDING * len(owners):
-            raise NotRisk("its groups are of very different sizes")
         return Largest(weighted(weights[used]), places)
 
 

@@ -12,7 +12,6 @@ from scipy import sparse
 
 from svmdsl.problem import Array
 from svmdsl.risk.losses import Curvature, Hinge, Smooth
-from svmdsl.risk.methods.factors import root
 from svmdsl.risk.methods.systems import Hessian
 from svmdsl.risk.risk import Cost, Risk
 
@@ -21,6 +20,9 @@ WIDE = 200
 
 SPARE = 1.3
 """Rather than be copied again, the columns that are kept may be so many times those in use."""
+
+STALE = 0.05
+"""The share by which the curvatures may change before a costly Hessian is formed again."""
 
 
 class Columns:
@@ -48,23 +50,25 @@ class Columns:
             matrix[:, first:] = cost.design.narrowed(is_new).dense()
 
     def _keep(self, variables: Array) -> None:
-        """Keep these variables, and the other classes' weights for the same features. With one
-        weight for each feature, a sparse design is turned into columns once and for all."""
+        """Keep these variables. The other classes' weights for the same features are kept too, if
+        they are few or the design is sparse. With one weight for each feature, a sparse design is
+        turned into columns once and for all."""
         self.kept &= np.count_nonzero(self.kept) < SPARE * len(variables)
         self.kept |= (self.is_sparse and self.is_single) or SPARE * len(variables) > len(self.kept)
         self.kept[variables] = True
         for each in self.products:
             table = self.kept[each.columns].reshape(each.outputs, -1)
-            table |= table.any(axis=0)
+            if self.is_sparse or table.any(axis=0).mean() <= SPARE * table.mean():
+                table |= table.any(axis=0)
         costs = tuple(replace(cost, design=cost.design.narrowed(self.kept)) for cost in self.costs)
         self.places, zeros = np.cumsum(self.kept) - 1, np.zeros(costs[0].design.shape[1])
         self.risk = Risk(costs, zeros, zeros)
         self.last: Hessian | None = None
         self.matrices = [cost.design.sparse().tocsc() for cost in costs if self.is_sparse]
 
-    def hessian(self, curvatures: list[Curvature], variables: Array) -> tuple[Any, Array, Array]:
+    def hessian(self, curvatures: list[Curvature], variables: Array) -> tuple[Any, Any, Array]:
         """Return B and s for which the Hessian is `B.T @ diag(s) @ B`, and the columns of B that
-        these variables have. For dense features with no store, B is the Cholesky factor."""
+        these variables have. For dense features with no store, B is the Hessian, and s is None."""
         if len(missing := variables[~self.kept[variables]]):
             self._add(missing) if self.stores else self._keep(variables)
         self.chosen = chosen = self.places[variables]
@@ -83,10 +87,21 @@ class Columns:
                 np.hstack(weights),
                 np.arange(len(chosen)),
             )
-        hessian = self.last = Hessian(self.risk, curvatures, self.last)
-        hessian.formed = hessian.dense()
-        matrix = root(hessian.formed[np.ix_(chosen, chosen)])
-        return matrix, np.ones(len(matrix)), np.arange(len(chosen))
+        if not (self.last and self._still_serves(self.last, curvatures)):
+            self.last = Hessian(self.risk, curvatures, self.last)
+            self.last.formed = self.last.dense()
+        assert self.last.formed is not None
+        return self.last.formed[np.ix_(chosen, chosen)].T, None, np.arange(len(chosen))
+
+    def _still_serves(self, last: Hessian, curvatures: list[Curvature]) -> bool:
+        """Whether the losses are smooth, and their curvatures have changed so little that a few
+        more steps with this Hessian cost less than a new one."""
+        if self.risk.is_piecewise_quadratic or any(cost.loss.is_kinked for cost in self.costs):
+            return False
+        pairs = zip(curvatures, last.curvatures, strict=True)
+        change = sum(np.abs(new.diagonal - old.diagonal).sum() for new, old in pairs)
+        is_near = change < STALE * sum(each.diagonal.sum() for each in curvatures)
+        return is_near and self.risk.width >= WIDE
 
     def changes(self, step: Array) -> list[Array]:
         """Return the change in each cost's scores from a step in the last Hessian's variables."""

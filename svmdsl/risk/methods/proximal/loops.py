@@ -48,7 +48,8 @@ def _length(wanted: Array, metric: Array, radius: float) -> float:
 @loop(f"UniTuple(f8,2)({MATRIX},{STATE},f8,f8,i8)")
 def sweeps(matrix: Any, state: Any, first: float, share: float, most: int) -> tuple[float, float]:
     """Improve x a group at a time, and keep `u = weights * (B @ change in x)`, where B is given by
-    columns. `groups` has the first variable of each group, and `order` has the groups to visit.
+    columns. With no weights, B is the Hessian itself, and `u = B @ change in x`. `groups` has the
+    first variable of each group, and `order` has the groups to visit.
 
     The `free` variables are in none of those, and follow each move so as to stay at their best.
     Gaussian elimination gives each a direction in which the earlier ones follow it, and they are
@@ -61,12 +62,14 @@ def sweeps(matrix: Any, state: Any, first: float, share: float, most: int) -> tu
     starts, stops, rows, values = matrix
     weights, table, entries, means, groups, order, free, x, u = state
     wanted, metric, before, changes = np.empty((4, len(x)))
-    shift, random = np.zeros(len(free)), 1
+    shift, random, is_formed = np.zeros(len(free)), 1, len(weights) < len(u)
 
     # Functions that took the arrays would count references to them, which doubles a sweep's time.
     def slope(j: int) -> float:
         start, total = starts[j], 0.0
-        if len(rows):
+        if is_formed:
+            total = u[j]
+        elif len(rows):
             for p in range(start, stops[j]):
                 total += values[p] * u[rows[p]]
         else:
@@ -78,7 +81,10 @@ def sweeps(matrix: Any, state: Any, first: float, share: float, most: int) -> tu
 
     def move(j: int, by: float) -> None:
         start, x[j] = starts[j], x[j] + by
-        if len(rows):
+        if is_formed:
+            for p in range(stops[j] - start):
+                u[p] += by * values[start + p]
+        elif len(rows):
             for p in range(start, stops[j]):
                 u[rows[p]] += by * values[p] * weights[rows[p]]
         else:
@@ -88,8 +94,8 @@ def sweeps(matrix: Any, state: Any, first: float, share: float, most: int) -> tu
             shift[k] -= by * means[j, k]
 
     for j in range(len(x) if first == 0 else 0):
-        start, total = starts[j], 0.0
-        for p in range(start, stops[j]):
+        start, total = starts[j], values[starts[j] + np.uint64(j)] if is_formed else 0.0
+        for p in range(start, start if is_formed else stops[j]):
             total += values[p] ** 2 * weights[rows[p] if len(rows) else p - start]
         table[j, CURVATURE] = before[j] = table[j, RIDGE] + total
     for k, own in enumerate(free if first == 0 else free[:0]):

@@ -51,12 +51,13 @@ DENSE = 0.2
 
 @dataclass(frozen=True, eq=False)
 class QuadraticModel:
-    """The function `slopes @ d + (weights @ (matrix @ d)² + diagonal @ d²) / 2 + penalty(x)`, where
-    d is `x - start`. The variables of each group lie together."""
+    """The function `slopes @ d + (d @ H @ d + diagonal @ d²) / 2 + penalty(x)`, where d is
+    `x - start`. The variables of each group lie together."""
 
     matrix: Any
     """A matrix that is held by columns, sparse or dense."""
-    weights: Array
+    weights: Array | None
+    """H is `matrix.T @ diag(weights) @ matrix`, or with None it is the matrix itself."""
     columns: Array
     """Each variable's column of the matrix. It may have others too."""
     diagonal: Array
@@ -74,7 +75,8 @@ class QuadraticModel:
         """
         from svmdsl.risk.methods.proximal import loops
 
-        penalty, norm, x, u = self.penalty, self.penalty.norm, self.start.copy(), 0 * self.weights
+        penalty, norm, x = self.penalty, self.penalty.norm, self.start.copy()
+        u, weights = np.zeros(self.matrix.shape[0]), x[:0] if self.weights is None else self.weights
         is_free, is_dense = penalty.is_absent[norm.owners], not sparse.issparse(self.matrix)
         is_free &= is_dense or (self.is_smooth and is_free.sum() <= FEW_INTERCEPTS)
         free, matrix = np.flatnonzero(is_free), _arrays(self.matrix, self.columns)
@@ -83,7 +85,7 @@ class QuadraticModel:
         table = np.column_stack([linear, self.diagonal, *own, np.ones(len(x))])
         groups = np.flatnonzero(np.diff(norm.owners, prepend=-1, append=-1))
         order, room = np.flatnonzero(~is_free[groups[:-1]]), np.zeros((2, len(x), len(free)))
-        state, first = (self.weights, table, *room, groups, order, free, x, u), 0.0
+        state, first = (weights, table, *room, groups, order, free, x, u), 0.0
         stored = 1 + int(np.sum(matrix[1] - matrix[0]))
         cheap = len(x) ** 3 // (3 * SWEEP_COST * stored) + is_dense * len(x) // DENSE_SWEEP
         most = min(max(SWEEPS, cheap * self.is_smooth), 1 + BATCH // stored)
@@ -95,14 +97,19 @@ class QuadraticModel:
         return x
 
     def _newton_step(self, x: Array, u: Array, deadline: Deadline) -> None:
-        """Improve the variables that are not 0, and keep `u = weights * (matrix @ d)`."""
-        support = np.flatnonzero(x)
+        """Improve the variables that are not 0, and keep u as the sweeps do."""
+        support, weights = np.flatnonzero(x), self.weights
         matrix = self.matrix[:, self.columns[support]]
         diagonal, at = self.diagonal[support], x[support]
-        slopes = self.slopes[support] + diagonal * (at - self.start[support]) + u @ matrix
+        slopes = self.slopes[support] + diagonal * (at - self.start[support])
+        slopes += u[support] if weights is None else u @ matrix
         penalty = self.penalty.take(support)
         gradient = slopes + penalty.slopes(at)
-        solver = _solver(matrix, self.weights, diagonal, penalty.curved(at, gradient), deadline)
+        curved = penalty.curved(at, gradient)
+        if weights is None:
+            solver = _formed_solver(matrix.T.take(support, 1), diagonal, curved)
+        else:
+            solver = _solver(matrix, weights, diagonal, curved, deadline)
         base, direction = at, solver.divide(-gradient)
         # Each variable that reaches a kink stops there, which takes a square out of the inverse.
         stopped = np.zeros((0, len(at)))
@@ -117,10 +124,10 @@ class QuadraticModel:
         for length in (*0.3 ** np.arange(8), 0):
             moved = penalty.stopped(at, base + length * direction)
             change = matrix @ (step := moved - at)
-            curvature = self.weights @ change**2 + diagonal @ step**2
-            if slopes @ step + curvature / 2 + penalty.rise(at, moved) < 0:
+            curvature = step @ change[support] if weights is None else weights @ change**2
+            if slopes @ step + (curvature + diagonal @ step**2) / 2 + penalty.rise(at, moved) < 0:
                 x[support] = moved
-                u += self.weights * change
+                u += change if weights is None else weights * change
                 return
 
 
@@ -142,9 +149,14 @@ def _solver(
     else:
         rows = rows * np.sqrt(np.abs(s))[:, None]
         gram = rows.T @ (rows if np.all(s >= 0) else rows * np.sign(s)[:, None])
+    return _formed_solver(gram, diagonal, parts)
+
+
+def _formed_solver(gram: Array, diagonal: Array, parts: dict[Cost, Curvature]) -> Solver:
+    """Return division by this Hessian of a model plus these parts, which are added to it."""
     hessian = _hessian(diagonal, parts)
     for part in hessian.parts:
-        gram += part.gram()
+        part.add_gram(gram)
     divide = factorised(gram, hessian.diagonal)
     return Solver(divide, divide)
 
