@@ -9,6 +9,7 @@ intercept, one ridge, and for each row a `Hinge` of a multiple of its decision.
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,7 @@ class SharedDesign:
         risk = replace(self.risk, costs=(self.risk.costs[0].take(largest),))
         suits = not risk.costs[0].loss.is_square if risk.kernel else smo.suits_features(risk, fits)
         _require(suits and SMO.load(), "another method is quicker")
+        import_module(smo.SUBSETS)
         self.started = time.perf_counter()  # Loading the loops is no part of a solve's time.
 
     def _read(self, instance: Any, found: Any) -> None:

@@ -151,7 +151,7 @@ def test_the_estimator_decides_as_svc_does(kernel, C):
 
 def test_the_parts_results_take_no_further_step(monkeypatch):
     together, _ = both_ways(svmdsl.load("soft_margin").with_kernel("rbf"), {"C": 0.3})
-    monkeypatch.delattr(loops, "pair_steps")
+    monkeypatch.delattr(loops, "turn")
     assert sum(each.objective for each in together.pairs) == pytest.approx(
         together.objective, 1e-12
     )

@@ -19,7 +19,7 @@ from svmdsl.risk.methods.dual import Dual, has_dual
 from svmdsl.risk.methods.job import Job
 from svmdsl.risk.risk import Iterate, Risk
 
-LOOPS = "svmdsl.risk.methods.smo.search"
+LOOPS, SUBSETS = "svmdsl.risk.methods.smo.search", "svmdsl.risk.methods.smo.subset"
 
 MOST_SUMS = 8
 """The most scores that may add up many points, since each needs a whole product with the kernel."""

@@ -5,19 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from svmdsl.problem import Array
 from svmdsl.problem.deadline import Deadline
 from svmdsl.risk.methods.smo import loops
 from svmdsl.risk.methods.smo.loops import FLAT
-
-PATIENCE, TURNS = 400, 6
-"""Before a Newton step in m variables, SMO takes `m + m² / PATIENCE` steps, which cost about as
-much. That is done at most TURNS times over."""
-
-BLOCKER_WORK = 1e8
-"""The entries of its factor that a Newton step may pass over to drop variables: about 0.1 s."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +26,9 @@ class Subproblem:
         """Return a point nearer to the minimum than x is, given the gradient at x."""
         x = x.copy()
         state = self.hessian, gradient.copy(), x, self.lower, self.upper, self.group
-        patience = len(x) + len(x) ** 2 // PATIENCE
-        for _ in range(TURNS):
-            if loops.pair_steps(*state, tolerance, patience) or deadline.passed:
+        for _ in range(loops.TURNS):
+            if loops.turn(*state, tolerance) or deadline.passed:
                 break
-            reduced, moving, pivots = loops.reduced_hessian(*state)
-            if len(moving) and not lapack.dpotrf(reduced.T, lower=1, overwrite_a=1, clean=0)[1]:
-                steps = 1 + int(BLOCKER_WORK / len(moving) ** 2)
-                loops.newton_steps(*state, reduced, moving, pivots, steps)
         return x
 
     def unbounded_pair(self, gradient: Array, up: Array, down: Array) -> Array | None:

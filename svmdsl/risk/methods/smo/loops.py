@@ -23,6 +23,13 @@ FLAT = 1e-12
 BINS = 1024
 """The number of bins in the histogram by which the largest gains are found."""
 
+PATIENCE, TURNS = 400, 6
+"""Before a Newton step in m variables, SMO takes `m + m² / PATIENCE` steps, which cost about as
+much. That is done at most TURNS times over."""
+
+BLOCKER_WORK = 1e8
+"""The entries of its factor that a Newton step may pass over to drop variables: about 0.1 s."""
+
 PLACE = (1 << 16) - 1
 """The bits of a rank that hold a variable's place in a working set."""
 
@@ -239,8 +246,8 @@ def _starts(group: Array) -> Array:
     return np.flatnonzero(is_first)
 
 
-@loop(f"b1({MATRIX}, {STATE}, f8, i8)")
-def pair_steps(
+@inlined
+def _pair_steps(
     hessian: Array,
     gradient: Array,
     x: Array,
@@ -290,9 +297,9 @@ def pair_steps(
     return quiet > 0
 
 
-@loop(f"Tuple(({MATRIX}, {INDICES}, {INDICES}))({MATRIX}, {STATE})")
-def reduced_hessian(
-    hessian: Array, gradient: Array, x: Array, lower: Array, upper: Array, group: Array
+@inlined
+def _reduced_hessian(
+    hessian: Array, x: Array, lower: Array, upper: Array, group: Array
 ) -> tuple[Array, Array, Array]:
     """Return the Hessian's upper triangle in the directions that raise a free variable and lower
     its pivot, then those variables and their pivots. A group's pivot is its variable that is
@@ -345,8 +352,8 @@ def _delete(factor: Array, gone: int) -> None:
             row[b], rest[b] = cosine * row[b] + sine * rest[b], cosine * rest[b] - sine * row[b]
 
 
-@loop(f"void({MATRIX}, {STATE}, {MATRIX}, {INDICES}, {INDICES}, i8)")
-def newton_steps(
+@inlined
+def _newton_steps(
     hessian: Array,
     gradient: Array,
     x: Array,
@@ -386,3 +393,28 @@ def newton_steps(
         row, step = hessian[j], x[j] - before[j]
         for k in range(len(x) if step else 0):
             gradient[k] += step * row[k]
+
+
+@loop(f"b1({MATRIX}, {STATE}, f8)")
+def turn(
+    hessian: Array,
+    gradient: Array,
+    x: Array,
+    lower: Array,
+    upper: Array,
+    group: Array,
+    tolerance: float,
+) -> bool:
+    """Take SMO steps, and return whether the violation came within the tolerance. If it did not,
+    take Newton steps too."""
+    patience = len(x) + len(x) ** 2 // PATIENCE
+    if _pair_steps(hessian, gradient, x, lower, upper, group, tolerance, patience):
+        return True
+    reduced, moving, pivots = _reduced_hessian(hessian, x, lower, upper, group)
+    try:
+        factor = np.ascontiguousarray(np.linalg.cholesky(reduced.T).T)
+    except Exception:
+        return False
+    steps = 1 + int(BLOCKER_WORK / max(len(moving), 1) ** 2)
+    _newton_steps(hessian, gradient, x, lower, upper, group, factor, moving, pivots, steps)
+    return False
