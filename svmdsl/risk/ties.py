@@ -187,27 +187,36 @@ def is_level_outwards(risk: Risk, x: Array) -> bool:
     return bool(not risk.ridge.any() and x[risk.weights].any() and risk.at(2 * x) <= risk.at(x))
 
 
-def has_tied_weights(risk: Risk, x: Array, most: int = SAMPLE) -> bool:
+def has_tied_weights(risk: Risk, x: Array) -> bool:
     """Whether other weights are optimal too, as they are with a repeated column and no square.
 
     They are if some direction changes no score at which a loss is curved or has a kink. Such a
     direction is not looked for where a loss has groups, or where a weight would have to leave a
-    kink. It is first looked for in about the `most` scores of each loss, which often rules it out.
+    kink. It is first looked for in a sample of each loss's scores, which often rules it out.
     """
-    free = np.flatnonzero(risk.free)
-    if not risk.weights[free].any() or len(free) > MOST_WEIGHTS or risk.kernel:
+    moving, curved = risk.free.copy(), []
+    if not np.any(moving & risk.weights) or moving.sum() > MOST_WEIGHTS or risk.kernel:
         return False
-    gram = np.zeros((len(free), len(free)))
     for cost in risk.costs:
         z, rows = cost.scores(x), np.arange(len(cost.offset))
         if isinstance(cost.loss, Hinge):
             rows = rows[cost.loss.kink_distance(z, np.inf) <= tolerance(risk, cost, x, x, z)]
-        rows = rows[:: 1 + len(rows) // most]
-        for part in chunks(len(rows), risk.width, CHUNK):
-            block = cost.design.take(rows[part]).dense()[:, free]
-            gram += block.T @ block
-    sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
-    values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
-    flat = vectors[:, values <= 1e-13 * len(free)]
-    is_tied, whole = np.abs(flat[risk.weights[free]]) > 1e-6, max(len(c.offset) for c in risk.costs)
-    return bool(is_tied.any()) and (whole < most or has_tied_weights(risk, x, whole + 1))
+        if risk.is_penalty(cost):
+            (pick,) = cost.design.picks
+            moving[pick.places[rows[pick.scale[rows] != 0]]] = False
+        else:
+            curved.append((cost.design, rows))
+
+    def is_tied(samples: list[tuple[Design, Array]]) -> bool:
+        gram = np.zeros((moving.sum(),) * 2)
+        for design, rows in samples:
+            for part in chunks(len(rows), risk.width, CHUNK):
+                block = design.take(rows[part]).narrowed(moving).dense()
+                gram += block.T @ block
+        sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+        values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
+        flat = vectors[:, values <= 1e-13 * len(gram)]
+        return bool(np.any(np.abs(flat[risk.weights[moving]]) > 1e-6))
+
+    samples = [(design, rows[:: 1 + len(rows) // SAMPLE]) for design, rows in curved]
+    return bool(np.any(moving & risk.weights)) and is_tied(samples) and is_tied(curved)

@@ -95,8 +95,19 @@ def with_limits(rows: Mapping[Trial, Run]) -> dict[Trial, Run]:
                 break
             path = Path(trial.with_options(time_limit=SEARCH_SECONDS / 2), run.result.data, name)
             key = (run.dataset, trial.model.title, name, *path.fixed.items())
-            if found := limit(paths.setdefault(key, path), run.result.params[name], deadline):
+            if paths.setdefault(key, path) is path:
+                path.results |= {e.params[name]: e for e in _along(rows, trial, name)}
+            if found := limit(paths[key], run.result.params[name], deadline):
                 return replace(run, limit=found)
         return run
 
     return {trial: with_limit(trial, row) for trial, row in rows.items()}
+
+
+def _along(rows: Mapping[Trial, Run], trial: Trial, name: str) -> Iterator[Result]:
+    """Yield the results of the runs that differ from the trial's only in this parameter."""
+
+    def setting(each: Trial) -> tuple[object, ...]:
+        return rows[each].dataset, id(each.model), {**each.given, name: None}, each.baseline
+
+    return (run.result for each, run in rows.items() if setting(each) == setting(trial))

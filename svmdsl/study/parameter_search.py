@@ -47,20 +47,20 @@ class Path:
         self.fixed = {name: value for name, value in trial.given.items() if name != parameter}
         (param,) = (p for p in trial.model.program.all(tree.Param) if p.name == parameter)
         self.range = ParameterRange.of(param, trial.model.bind(data, self.fixed))
-        self._results: dict[float, Result | None] = {}
+        self.results: dict[float, Result | None] = {}
 
     def value(self, place: float) -> float:
         return significant(self.range.at(place), DIGITS)
 
     def solve(self, value: float) -> Result | None:
         """Give the result at a value, or None if the model refuses the value."""
-        if value not in self._results:
+        if value not in self.results:
             trial = replace(self.trial, given={**self.fixed, self.parameter: value})
             try:
-                self._results[value] = trial.solve(Splits(self.data, None))
+                self.results[value] = trial.solve(Splits(self.data, None))
             except SvmError:
-                self._results[value] = None
-        return self._results[value]
+                self.results[value] = None
+        return self.results[value]
 
     def places(self) -> Iterator[float]:
         """Give the places at which to look for a fit. All the fits may lie between two of `PLACES`,
@@ -202,12 +202,16 @@ def _size(gap: Array) -> float:
 
 def limit(path: Path, failing: float, deadline: Deadline) -> Limit | None:
     """Find the value at which the fits begin, nearest to one that gives no fit, if any value gives
-    one."""
-    if (place := path.first_fit(deadline)) is None:
+    one. The search is between the nearest values that the path has results for."""
+    if not any(map(has_fit, path.results.values())) and path.first_fit(deadline) is None:
         return None
-    good, bad = path.value(place), failing
+    known = {v: has_fit(e) for v, e in path.results.items() if e and e.status != "unsolved"}
+    good = min(filter(known.get, known), key=lambda value: abs(value - failing))
+    between = (value for value in known if min(good, failing) < value < max(good, failing))
+    bad = min([failing, *between], key=lambda value: abs(value - good))
     for _ in range(2 * STEPS):
-        if deadline.passed or abs(good - bad) <= 1e-5 * abs(good):
+        is_near = abs(good - bad) <= 1e-5 * abs(good)
+        if deadline.passed or is_near or significant(good, 4) == significant(bad, 4):
             break
         apart = min(good, bad) > 0 and max(good, bad) > 4 * min(good, bad)
         middle = significant(math.sqrt(good * bad) if apart else (good + bad) / 2, DIGITS)

@@ -16,14 +16,14 @@ from scipy import sparse
 from svmdsl.problem import Array
 from svmdsl.risk.design import Design, Pick
 from svmdsl.risk.losses.base import renumbered
-from svmdsl.risk.methods.curved import Curved
+from svmdsl.risk.methods.curved import Curved, weighted_gram
 
 
 def add_gram(design: Design, parts: Sequence[Curved], total: Array) -> None:
     """Add to the total the Gram matrices of these parts, which are of this design's scores."""
     picked, blocks = _picked(design)
     rows = sparse.vstack([_mixed(part, picked.take(part.rows).sparse()) for part in parts], "csr")
-    inner = (rows.T @ (rows * np.concatenate([part.weights for part in parts])[:, None])).tocoo()
+    inner = weighted_gram(rows, np.concatenate([part.weights for part in parts])).tocoo()
     height = picked.shape[1] // len(blocks)
     (down, first), (across, second) = (np.divmod(each, height) for each in inner.coords)
     pairs = np.where(down <= across, down * len(blocks) + across, len(blocks) ** 2)

@@ -96,9 +96,7 @@ class Curved:
     def add_gram(self, total: Array) -> None:
         """Add `B.T @ diag(s) @ B` to the total."""
         if self.is_sparse:
-            rows = self.matrix()
-            gram = sparse.coo_array(rows.T @ (rows * self.weights[:, None]))
-            total[gram.coords] += gram.data
+            total += weighted_gram(self.matrix(), self.weights).toarray()
             return
         width, roots = self.whole.shape[1], np.sqrt(np.abs(self.weights))
         has_both_signs = self.weights.min() < 0 < self.weights.max()
@@ -111,3 +109,10 @@ class Curved:
                 rows *= roots[part, None]
             signed = rows * np.sign(self.weights[part, None]) if has_both_signs else rows
             add(total, rows.T @ signed, out=total)
+
+
+def weighted_gram(rows: sparse.csr_array, weights: Array) -> sparse.csr_array:
+    """Return `rows.T @ diag(weights) @ rows`. SciPy would scale the rows in another format."""
+    columns = rows.T.tocsr()
+    columns.data *= weights[columns.indices]
+    return columns @ rows

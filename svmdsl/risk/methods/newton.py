@@ -151,7 +151,7 @@ class Newton:
 
     def _balanced(self) -> Certificate:
         """Minimise a smooth risk in its intercepts alone, which reads no features, and estimate the
-        gap."""
+        gap. The other variables' gradient is taken to be as it was."""
         risk = self.risk
         part = risk.in_intercepts(risk.free, self.x, self.scores)
         inner = Newton(part, Scales.of(part), Iterate(np.zeros(part.width), None, SHARPEST), NEVER)
@@ -160,9 +160,9 @@ class Newton:
                 break
         self.x, self.image, self.scores = self.x.copy(), self.image.copy(), inner.scores
         self.x[risk.free] = self.image[risk.free] = self.x[risk.free] + inner.x
-        self.multipliers, self._gradient_point = inner.multipliers, self.x
-        self._differentiate()
-        return assess(risk, self.x, self.image, self.scores, self.multipliers, self._gradient)
+        self.multipliers, slopes = inner.multipliers, self._gradient.copy()
+        slopes[risk.free] = inner._gradient
+        return assess(risk, self.x, self.image, self.scores, self.multipliers, slopes)
 
     def _step(self) -> tuple[float, float]:
         """Take a Newton step. It gives Newton's decrement, which is twice the fall that the

@@ -31,8 +31,8 @@ from svmdsl.risk.risk import Iterate, Risk
 LOOPS = "svmdsl.risk.methods.proximal.loops"
 
 MANY_COLUMNS, MANY_DENSE_COLUMNS = 200, 500
-"""With fewer variables, a working set of columns saves little. The second number is for dense
-features with more rows than columns."""
+"""With a kinked loss and fewer variables, a working set of columns saves little. The second number
+is for dense features with more rows than columns."""
 
 FIRST_COLUMNS = 100
 """So many variables may leave 0 in one step, or as many as have left it already."""
@@ -66,13 +66,12 @@ def is_quicker(risk: Risk) -> bool:
     penalised = sum(cost.size for cost in exact if cost.loss.slope_size < np.inf)
     if 2 * penalised < np.sum(risk.weights) or not takes(risk):
         return False
-    rest = replace(risk, costs=tuple(cost for cost in risk.costs if cost not in exact))
-    has_more_rows = any(c.size > risk.width and not c.design.is_sparse for c in rest.costs)
+    rest = [cost for cost in risk.costs if cost not in exact]
+    if not (kinked := [cost for cost in rest if cost.loss.is_kinked]):
+        return True
+    has_more_rows = any(cost.size > risk.width and not cost.design.is_sparse for cost in rest)
     is_wide = risk.width >= (MANY_DENSE_COLUMNS if has_more_rows else MANY_COLUMNS)
-    if any(cost.loss.is_kinked for cost in rest.costs):
-        has_bounds = any(c.loss.is_kinked and risk.is_penalty(c) for c in rest.costs)
-        return is_wide and not (has_bounds or sampling_error(risk))
-    return is_wide or not rest.is_piecewise_quadratic or bool(sampling_error(risk))
+    return is_wide and not (any(map(risk.is_penalty, kinked)) or sampling_error(risk))
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job) -> Certificate:

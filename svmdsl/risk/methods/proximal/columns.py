@@ -15,8 +15,9 @@ from svmdsl.risk.losses import Curvature, Hinge, Smooth
 from svmdsl.risk.methods.systems import Hessian
 from svmdsl.risk.risk import Cost, Risk
 
-WIDE = 200
-"""With fewer dense features, their Hessian costs only a few sweeps."""
+WIDE, TALL = 200, 5
+"""With fewer dense features than the first number, or the second times as many rows, their Hessian
+costs only a few sweeps."""
 
 SPARE = 1.3
 """Rather than be copied again, the columns that are kept may be so many times those in use."""
@@ -37,7 +38,7 @@ class Columns:
         """Whether each feature has one weight."""
         is_plain = self.is_single and all(type(cost.loss) in (Hinge, Smooth) for cost in costs)
         is_full = all(width * each.shape[0] < 2 * each.work for each in designs)
-        is_stored = is_plain and is_full and width >= WIDE
+        is_stored = is_plain and is_full and width >= max(WIDE, designs[0].shape[0] / TALL)
         self.stores = [np.empty(each.shape, order="F") for each in designs if is_stored]
         """Room for each design's columns, if they are many, and have few zeros or repeated rows."""
 

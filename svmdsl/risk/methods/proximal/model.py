@@ -19,7 +19,7 @@ from svmdsl.risk.design import Design
 from svmdsl.risk.losses import Curvature, Hinge
 from svmdsl.risk.methods.factors import factorised
 from svmdsl.risk.methods.proximal.penalty import Penalty
-from svmdsl.risk.methods.systems import Hessian, Solver
+from svmdsl.risk.methods.systems import PRODUCT_COST, Hessian, Solver
 from svmdsl.risk.risk import Cost, Risk
 
 SWEEPS, NEWTON_STEPS = 15, 3
@@ -39,8 +39,9 @@ smooth. Otherwise that costs more than it saves."""
 BATCH = 50_000_000
 """The entries that one call of the loop may read, which takes about a tenth of a second."""
 
-MOST_WORK = 2e10
-"""A Newton step is left to conjugate gradients if a factorisation takes more multiplications."""
+MOST_WORK, SMOOTH_PRODUCTS = 2e10, 200
+"""A Newton step is left to conjugate gradients if a factorisation takes more multiplications or,
+where the losses are smooth, more than so many products with the columns."""
 
 MOST_STOPPED = 30
 """One factorisation serves while up to so many variables reach 0 and stop there."""
@@ -109,7 +110,8 @@ class QuadraticModel:
         if weights is None:
             solver = _formed_solver(matrix.T.take(support, 1), diagonal, curved)
         else:
-            solver = _solver(matrix, weights, diagonal, curved, deadline)
+            iterating = SMOOTH_PRODUCTS * PRODUCT_COST * matrix.size if self.is_smooth else np.inf
+            solver = _solver(matrix, weights, diagonal, curved, min(iterating, MOST_WORK), deadline)
         base, direction = at, solver.divide(-gradient)
         # Each variable that reaches a kink stops there, which takes a square out of the inverse.
         stopped = np.zeros((0, len(at)))
@@ -132,17 +134,18 @@ class QuadraticModel:
 
 
 def _solver(
-    matrix: Any, s: Array, diagonal: Array, parts: dict[Cost, Curvature], by: Deadline
+    matrix: Any, s: Array, diagonal: Array, parts: dict[Cost, Curvature], most: float, by: Deadline
 ) -> Solver:
-    """Return division by the Hessian of a model plus these parts."""
+    """Return division by the Hessian of a model plus these parts. It is by conjugate gradients if a
+    factorisation would take more than the `most` work."""
     from svmdsl.risk.methods.proximal import loops
 
     height, width = matrix.shape
     rows = as_dense(matrix) if matrix.size >= DENSE * height * width else matrix.tocsr()
-    is_formed = width**3 / 3 <= MOST_WORK / 2 and width <= 1.5 * height + 100
+    is_formed = width**3 / 3 <= most / 2 and width <= 1.5 * height + 100
     if not is_formed:
         hessian = _hessian(diagonal, parts | {Cost(Hinge(0, 0), Design.of(rows), s): Curvature(s)})
-        is_cheap = min(hessian.work) <= MOST_WORK
+        is_cheap = min(hessian.work) <= most
         return hessian.factorised(0 * diagonal) if is_cheap else hessian.iterative(0 * diagonal, by)
     if sparse.issparse(rows):
         gram = loops.upper_gram(_arrays(rows, np.arange(height)), s, width)
