@@ -163,9 +163,8 @@ def _predictor(
         lengths[data.row_axis or ""] = len(codes)
     kinds, probes = np.abs(membership(sides, classes)), sample(first.points(data.arrays))
     vote = Vote(side_by_side(decisions, kinds, probes), sides, classes)
-    return replace(
-        first, lengths=lengths, schema=data.schema, decision=vote, scorer=None, metrics=metrics
-    )
+    first = replace(first, lengths=lengths, schema=data.schema, decision=vote, rounding=0.0)
+    return replace(first, scorer=None, metrics=metrics)
 
 
 def _on_all_columns(codes: Array, decision: DecisionFunction, sides: Array) -> DecisionFunction:

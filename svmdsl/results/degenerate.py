@@ -17,6 +17,7 @@ from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.decisions import PROBES, Formula, Hyperplane, decision_of, sample
 from svmdsl.results.solution import Solution
+from svmdsl.results.voting import TIE
 from svmdsl.wording import joined
 
 NOISE = 1e-10
@@ -42,6 +43,12 @@ def rounding_on_boundary(decision: Hyperplane | Formula, solution: Solution, poi
         probes = sample(points)  # Far from 0, a centre is known to no more places than a row is.
         rounding += abs(decision.on(probes * (1 + DIGITS)) - decision.on(probes)).max()
     return float(rounding + max((each.accuracy for each in solution.margins), default=0.0))
+
+
+def rounding_between_classes(probed: Array) -> float:
+    """Estimate how near 0 a classifier's decision must be to count as 0, from its values on a few
+    rows. With whole numbers as features, many rows lie exactly on the boundary."""
+    return TIE * float(np.median(np.abs(probed)))
 
 
 def constant_for_noise(

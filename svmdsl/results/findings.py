@@ -20,7 +20,12 @@ from svmdsl.problem.tolerances import RELATIVE, ROUNDING
 from svmdsl.results.band import Edges, edges_of
 from svmdsl.results.conflict import explain_conflict
 from svmdsl.results.decisions import Formula, Hyperplane, sample
-from svmdsl.results.degenerate import check_planes, constant_for_noise, rounding_on_boundary
+from svmdsl.results.degenerate import (
+    check_planes,
+    constant_for_noise,
+    rounding_between_classes,
+    rounding_on_boundary,
+)
 from svmdsl.results.fit import Fit, no_value
 from svmdsl.results.named_metrics import with_unasked
 from svmdsl.results.predictor import Predictor
@@ -184,6 +189,8 @@ class Findings:
             elif self._points is not None and self.task != "regression" and not self._varies:
                 level = constant_for_noise(decision, self._probed, last, self._points)
                 decision = level or decision
+            if self._points is not None and self.task in ("binary", "multilabel"):
+                rounding = rounding_between_classes(self._probed)
             scorer = Scorer.of(last.values, last.data.arrays) if program.all(tree.Score) else None
         except SvmError as error:
             self._failure = error.with_traceback(None)

@@ -93,6 +93,7 @@ def of_block(
     terms, numbers = RowCost.all_of(instance), data.numbered(np.arange(data.size))
     scores = [term.cost.scores(x) for term in terms]
     slopes = list(map(point.slopes, terms, scores))
+    rows = _support(instance, x, terms, slopes) if is_listed else None
     chances = sampling.chances(data, terms, x)
     chances[_among(numbers, point.pinned)] = 1
     is_kept = uniform(numbers, 1) < chances
@@ -111,7 +112,6 @@ def of_block(
             gradients[k] += design.transposed_dot(_times(loss, z, u, unheld[term.rows]))
             corrections[k] += design.transposed_dot(_times(loss, z, u, missed[term.rows]))
     working = [Rows.of(replace(data, weights=data.weights / chances), np.flatnonzero(is_kept))]
-    rows = _support(instance, x, terms, slopes) if is_listed else None
     marks = (
         [] if rows is None else [(numbers[0], np.packbits(np.bincount(numbers[rows] - numbers[0])))]
     )

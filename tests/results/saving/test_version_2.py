@@ -113,6 +113,7 @@ def test_a_new_file_has_the_manifest_of_its_version(name, tmp_path):
     v2.solved(name).save(tmp_path / "new")
     paths = tmp_path / "new", v2.FOLDER / f"{name}.fit"
     new, old = (json.loads(np.load(path)["fit.json"]) for path in paths)
-    assert new["decision"].pop("zero") == approx(old["decision"].pop("zero"), rel=1e-3)
+    zero, old_zero = (each["decision"].pop("zero") for each in (new, old))
+    assert zero == approx(old_zero, rel=1e-3) if old_zero else 0 <= zero < 1e-6
     assert new.pop("params") == approx(old.pop("params"))
     assert new == old
