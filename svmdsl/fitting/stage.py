@@ -31,6 +31,7 @@ from svmdsl.problem.choices import choices
 from svmdsl.problem.deadline import Deadline
 from svmdsl.problem.operators import Gram, sharing_grams
 from svmdsl.problem.threads import threads_for
+from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.solution import Solution, entries
 from svmdsl.risk import ties
 from svmdsl.risk.gap import Certificate
@@ -358,7 +359,7 @@ def _rounding_limit(risk: Risk, found: Certificate) -> str | None:
         return AT_ROUNDING
     if not (found.is_feasible and found.gap <= ROUNDINGS * found.rounding < np.inf):
         return None
-    if any(cost.offset.any() for cost in risk.costs):
+    if not risk.is_piecewise_quadratic or any(cost.offset.any() for cost in risk.costs):
         return AT_ROUNDING
     return NEARLY_ZERO if abs(found.objective) > 2 * found.gap and not gram.is_small else None
 
@@ -376,6 +377,7 @@ def _finished(stage: Stage, general: CompiledSolution, deadline: Deadline) -> So
     penalty = float(risk.ridge * optimum.x @ risk.image(optimum.x)) / 2
     gap = abs(general.objective - general.bound) + np.finfo(float).eps * abs(general.objective)
     is_close = gap * abs(optimum.value) <= POLISHED * penalty * abs(general.objective)
+    is_close |= gap > RELATIVE * abs(general.objective)  # The optimum is 0, and so is the penalty.
     if is_close or prepared.instance.limits or not (risk.costs and risk.ridge.any()):
         return general
     start = prepared.solver.start(optimum)

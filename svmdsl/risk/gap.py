@@ -29,6 +29,9 @@ BALANCED = 1e-11
 FEASIBLE = RELATIVE / 10
 """The violation that a hard constraint may have, as a share of its constant."""
 
+NEGLIGIBLE = 1e-9
+"""A weight with a kink at 0 may be only rounding if it is this share of the largest."""
+
 MOST_PROJECTED = 200
 """The most variables for which `falls_for_ever` projects its direction on a null space."""
 
@@ -73,15 +76,22 @@ def certify(risk: Risk, x: Array, multipliers: list[Array]) -> Certificate:
     """Return the certificate of an answer, with the scores recomputed from the data.
 
     First each variable that its multiplier puts on a bound or a kink is moved exactly there.
-    Weights that the gap cannot tell from 0 are set to 0, if the certificate then still holds.
+    Weights that the gap cannot tell from 0 are set to 0, if the certificate then still holds. That
+    may be all of them, or a few that only rounding keeps from a penalty's kink.
     """
-    x = x.copy()
+    x, is_slight = x.copy(), np.zeros(len(x), dtype=bool)
     for cost, u in zip(risk.costs, multipliers, strict=True):
         if risk.is_penalty(cost) and (exact := cost.loss.on_kink(u)) is not None:
             (pick,), misses = cost.design.picks, cost.loss.misses(cost.scores(x))
             rows = np.flatnonzero((exact if misses is None else exact | (misses > 0)) * pick.scale)
             x[pick.places[rows]] = 0.0 - cost.offset[rows] / pick.scale[rows]
+            sizes = np.abs(x[pick.places]) * (cost.offset == 0)
+            is_slight[pick.places] |= (sizes > 0) & (sizes < NEGLIGIBLE * sizes.max(initial=0))
     found = _recomputed(risk, x, multipliers)
+    if is_slight.any() and found.meets():
+        clean = _recomputed(risk, x * ~is_slight + 0.0, multipliers)
+        if clean.meets() and clean.gap <= 2 * found.gap + found.rounding:
+            x, found = clean.x, clean
     if (found.penalty or 0) <= 4 * found.rounding and found.meets() and x[~risk.free].any():
         without = _recomputed(risk, x * risk.free, multipliers)
         # Weights that are only noise go even if the intercepts then need one more round.

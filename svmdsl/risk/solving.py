@@ -238,6 +238,8 @@ class RiskSolver:
             answer = smooth_kernel.minimise(self.risks, first, cost, job)
             if answer[0].meets() or job.deadline.passed or not _can_be_held(risk):
                 return answer
+            if answer[0].objective < abs(risk.at(np.zeros(risk.width))) and not limits:
+                first = Iterate(answer[0].x)
         if not limits:
             return method.finished(risk, first, job), cost
         cost = cost or price.first_price(risk, limits[0])

@@ -211,7 +211,7 @@ def has_tied_weights(risk: Risk, x: Array) -> bool:
         gram = np.zeros((moving.sum(),) * 2)
         for design, rows in samples:
             for part in chunks(len(rows), risk.width, CHUNK):
-                block = design.take(rows[part]).narrowed(moving).dense()
+                block = design.take(rows[part]).dense()[:, moving]
                 gram += block.T @ block
         sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
         values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))

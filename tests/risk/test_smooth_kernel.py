@@ -38,7 +38,9 @@ TWINS["pairs of rows"] = (
 
 @pytest.fixture(autouse=True)
 def never_held(monkeypatch):
-    """Falling back on the whole kernel would hide a failure."""
+    """Falling back on the whole kernel would hide a failure. These kernels stand for ones that are
+    too large for it to be quicker."""
+    monkeypatch.setattr("svmdsl.risk.methods.smooth_kernel.system.OUTGROWN", np.inf)
     monkeypatch.setattr(KernelWeights, "held", lambda _: pytest.fail("the kernel was held whole"))
 
 

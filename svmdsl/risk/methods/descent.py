@@ -27,7 +27,7 @@ from svmdsl.risk.methods.dual import Dual, has_dual
 from svmdsl.risk.methods.job import Job
 from svmdsl.risk.methods.newton import Newton
 from svmdsl.risk.methods.scales import Scales
-from svmdsl.risk.risk import Iterate, Risk
+from svmdsl.risk.risk import Cost, Iterate, Risk
 
 LOOPS = "svmdsl.risk.methods.descent_loops"
 
@@ -64,6 +64,10 @@ and to need so much work in all for each score of a model with several classes."
 LOADING, SCORE = 5e9, 1.5e5
 """The work that the loops must save to be worth loading, and that of all the visits to a score."""
 
+MOST_REACH, MOST_EXAMPLES = 300, 80
+"""With several classes, Newton's method catches up if a multiplier needs more steps than the first
+number to cross its range, or if each weight has more examples than the second."""
+
 LARGEST_GROUP = 200
 """A visit moves only a few of a group's multipliers, which is slow for a group of more scores."""
 
@@ -86,9 +90,10 @@ def budget(risk: Risk, many: bool) -> float:
     Both methods pass over the data some tens of times, so only their other work is compared.
     """
     scores, designs = sum(len(c.offset) for c in risk.costs), [c.design for c in risk.costs]
-    classes = sum(d.shape[0] for d in designs if any(each.outputs > 1 for each in d.products))
+    outputs = max((each.outputs for design in designs for each in design.products), default=1)
+    classes = sum(cost.size for cost in risk.costs if outputs > 1 and _has_few_sweeps(risk, cost))
     size = min(scores, risk.width)
-    gram = size**2 * (scores if scores > size else GRAMS * risk.width)
+    gram = size**2 * (scores / outputs if scores > size else GRAMS * risk.width)
     newton = gram + NEWTON_STEPS * size**3 / 3 + NEWTON_SCORE * classes
     if newton < LOADING / (10 if many else 1) + SCORE * scores or not takes(risk):
         return 0.0
@@ -102,6 +107,14 @@ def budget(risk: Risk, many: bool) -> float:
         if is_pinned or is_crowded or examples_read(Dual(risk)) is None:
             return 0.0
     return PATIENCE * newton
+
+
+def _has_few_sweeps(risk: Risk, cost: Cost) -> bool:
+    """Whether the cost's multipliers are likely to settle soon. They do not where the features are
+    unscaled or C is large, or where there are very many examples for each weight."""
+    square = np.sum(cost.design.mean_squares / risk.ridge, where=~risk.free)
+    is_near = not MOST_REACH < cost.loss.slope_size * square < np.inf
+    return bool(is_near and cost.examples < MOST_EXAMPLES * risk.width)
 
 
 def minimise(risk: Risk, start: Iterate | None, job: Job, budget: float = np.inf) -> Certificate:

@@ -37,17 +37,17 @@ class LineSearch:
         return points, slopes, self.slope + length * self.curvature + sum(rates)
 
     def minimum(
-        self, first: float, lowest: list[Array], longest: float
+        self, first: float, lowest: list[Array], longest: float, harmless: float
     ) -> tuple[float, list[Array], list[Array]]:
         """Return the best length up to the longest, with its points and slopes. At 0 the derivative
         is `first`, which is negative, and the slopes are `lowest`. Newton's length of 1 is kept if
-        it is nearly the best."""
+        it is nearly the best, and cannot raise the risk by more than is `harmless`."""
         low, at_low, high, at_high, length = 0.0, first, np.inf, np.inf, 1.0
         for trial in range(MOST_TRIALS):
             points, slopes, rate = self.at(length)
             is_flat = abs(rate) <= -FLAT_ENOUGH * first
-            if is_flat and rate > 0 and any(loss.is_kinked for loss in self.losses):
-                # Far past a kink the slope may be slight, though the risk has risen.
+            if is_flat and rate * length > harmless:
+                # Far past a bend the slope may be slight, though the risk has risen.
                 is_flat = self.at(length / 2)[2] <= -rate
             if is_flat or (rate < 0 and length >= longest):
                 return length, points, slopes

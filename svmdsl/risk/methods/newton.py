@@ -47,6 +47,9 @@ CLOSED = 1e-8
 """If the gap is this share and only the balance is lacking, the kinks are made less sharp, because
 a sharp kink magnifies the rounding of its scores in its slopes."""
 
+HARMLESS = 1e-4
+"""A step on a smooth risk is not tested further if it can raise that by only this share."""
+
 PROXIMAL = 1e-4
 """At first, the pull to where the round began is this share of one rounded score's curvature."""
 
@@ -76,8 +79,7 @@ class Newton:
         self.x, self.movement = start.x, max(start.movement, LEAST_MOVEMENT * scales.score)
         # A kink that is rounded more widely than the scores will move would itself move them.
         self.sharpness = max(start.sharpness, scales.score / self.movement / 3)
-        self.image = risk.image(self.x)
-        self.scores = [cost.scores(self.image) for cost in risk.costs]
+        self.refresh()
         given = start.multipliers or [None] * len(risk.costs)
         self.multipliers = [
             u if u is not None else loss.neutral(len(z)) * self.x.any()
@@ -86,11 +88,16 @@ class Newton:
         self._moves: list[tuple[Loss, Array, Array, Array]] = []
         self.direction = self.x
         """The direction of the last step."""
-        self._rounding = 0.0
+        self._rounding = self._harmless = 0.0
         self._hessian: Hessian | None = None
         self._quasi = QuasiNewton(risk, scales.stiffness) if self.is_smooth else None
-        self._gradient_point: Array | None = None
         self._wanted, self.tolerance = WANTED[0], tolerance
+
+    def refresh(self) -> None:
+        """Work out the image and the scores from x. The steps only update them, so they drift."""
+        self.image = self.risk.image(self.x)
+        self.scores = [cost.scores(self.image) for cost in self.risk.costs]
+        self._gradient_point: Array | None = None
 
     @property
     def stride(self) -> float:
@@ -131,6 +138,7 @@ class Newton:
         self.movement = risk.distance(self.scores, before)
         found = assess(risk, self.x, self.image, self.scores, self.multipliers, self._gradient)
         self._rounding, self._gradient_point = found.rounding, self.x
+        self._harmless = HARMLESS * abs(found.objective) * self.is_smooth
         if self._quasi:
             squared = found.gap - np.abs(self._gradient * self.x) @ risk.free
             wanted = found.allowance(self.tolerance) / max(squared, 1e-300)
@@ -187,7 +195,9 @@ class Newton:
         curvature = float((risk.ridge + self._pull) * direction @ along)
         line = LineSearch(self.losses, self._steps, self._points, changes, slope, curvature)
         longest, last = 2.0 if self.is_smooth else 1e6, self.multipliers
-        length, self._points, self.multipliers = line.minimum(-decrement, last, longest)
+        length, self._points, self.multipliers = line.minimum(
+            -decrement, last, longest, self._harmless
+        )
         self.x, self.image = self.x + length * direction, self.image + length * along
         self.scores = [z + length * dz for z, dz in zip(self.scores, changes, strict=True)]
         before = self._gradient

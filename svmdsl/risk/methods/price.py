@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import FEASIBLE, Certificate, certify
 from svmdsl.risk.methods import rows
@@ -77,8 +78,8 @@ def minimise(
         is_lost = not (job.error or found.meets(RELATIVE**0.5))
         if is_lost or abs(np.log(price / first)) > FARTHEST or job.deadline.passed:
             break
-        is_loose = tried == LOOSE and True not in sides
-        if is_loose and (free := _unlimited(risk, limit, job)):
+        is_loose = True not in sides and (tried == LOOSE or not risk.costs)
+        if is_loose and (free := _unlimited(risk, limit, found.x, job)):
             return free
         if last and (slope := (now.excess - last.excess) / np.log(price / last.price)) < 0:
             stride = min(abs(now.excess / slope) * (1 if len(sides) == 2 else 1.1), LONGEST_STRIDE)
@@ -115,13 +116,14 @@ def _start_at(price: float, now: Priced, last: Priced | None, count: int, whole:
     return Iterate(found.x, [*found.multipliers[:count], *own], sharpness, movement)
 
 
-def _unlimited(risk: Risk, limit: Risk, job: Job) -> Priced | None:
+def _unlimited(risk: Risk, limit: Risk, x: Array, job: Job) -> Priced | None:
     """The answer at a price of 0, if the risk has one that meets the limit. The weights may then
-    have no square, which only Newton's method can do without."""
-    if not risk.costs or risk.kernel:
+    have no square, which only Newton's method can do without. With no costs the weights are 0, and
+    the intercepts are those of x."""
+    if risk.costs and risk.kernel:
         return None
     try:
-        found = rows.minimise(risk, None, job)
+        found = rows.minimise(risk, None, job) if risk.costs else certify(risk, x * risk.free, [])
     except NoOptimum:  # The risk falls for ever, so the limit binds at some lower price.
         return None
     unused = [np.zeros(len(cost.offset)) for cost in limit.costs]

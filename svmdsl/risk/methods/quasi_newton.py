@@ -39,7 +39,7 @@ BUDGET = 4.0
 """At first, a factorisation may cost so many products with the data."""
 
 RESIDUAL, ITERATIONS, ROWS_SHARE = 0.1, 10, 0.01
-"""Conjugate gradients leaves this share of the gradient, which takes about so many products. The
+"""Conjugate gradients leaves this share of the gradient, or takes at least so many products. The
 rows count for this share in its preconditioner, as in LIBLINEAR: on text, the whole diagonal would
 spread out the eigenvalues that the ridge keeps together."""
 
@@ -109,10 +109,10 @@ class QuasiNewton:
         if hessian.risk is not self.risk:
             self.rows = float(max(map(len, points)))
             hessian = self._hessian_at(points)
-        self.products += ITERATIONS
+        most = max(self.cost, ITERATIONS) if self.cost < self.most else np.inf
         if not self.is_sparse:
-            return hessian.iterative(damping, until)
-        return hessian.iterative(damping, until, max(wanted**0.5 / 2, RESIDUAL), ROWS_SHARE)
+            return hessian.iterative(damping, until, most=most)
+        return hessian.iterative(damping, until, max(wanted**0.5 / 2, RESIDUAL), ROWS_SHARE, most)
 
     def _hessian_at(self, points: list[Array]) -> Hessian:
         """Return the Hessian of the sample at these scores, and note its cost."""
@@ -152,7 +152,7 @@ class QuasiNewton:
         """Take in a step, with its change in the gradient. It left this share of the decrement."""
         self.kept = None
         if self.cost > self.budget:
-            self.products += 1
+            self.products += 1 + (self.hessian.products if self.hessian else 0)
             if self.has_history and step @ change > 0:
                 self.history = [*self.history[1 - HISTORY :], (step, change)]
             return

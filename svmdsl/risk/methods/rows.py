@@ -13,9 +13,10 @@ import numpy as np
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import Certificate, certify, falls_for_ever
+from svmdsl.risk.methods import no_weights
 from svmdsl.risk.methods.conflicts import refuse_if_infeasible
 from svmdsl.risk.methods.job import Infeasible, Job, Minimiser, NoOptimum
-from svmdsl.risk.methods.newton import CLOSED, SHARPEST, Newton
+from svmdsl.risk.methods.newton import SHARPEST, Newton
 from svmdsl.risk.methods.parts import REACH, SAMPLE, Part, is_sampled, sample, working_set
 from svmdsl.risk.methods.scales import Scales
 from svmdsl.risk.risk import Iterate, Risk
@@ -100,11 +101,10 @@ def converged(newton: Newton, job: Job, region: float | None = None) -> tuple[Ce
                 # At a large C the allowance for rounding is wide, so a gap that falls fast goes on.
                 if best and 0 < RELATIVE * (found.penalty or 0) < found.gap < best.gap / 10:
                     is_done = False
-            elif 0 < (found.penalty or 0) < found.gap < CLOSED * abs(found.objective):
-                # The weights may be 0, where all the scores of a maximum tie and steps gain little.
-                at_zero = certify(risk, found.x * risk.free, found.multipliers)
-                if at_zero.meets():
-                    found, is_done = at_zero, True
+                elif not is_done:
+                    newton.refresh()
+            elif at_zero := no_weights.attempt(risk, found, newton.scales.score):
+                found, is_done = at_zero, True
             elif not found.is_feasible and number % 4 == 1:
                 refuse_if_infeasible(risk, newton.multipliers)
             runs_on = number > patience and found.is_feasible and newton.stride > STRIDE

@@ -72,7 +72,7 @@ class Hessian:
         self, risk: Risk, curvatures: Sequence[Curvature], last: Hessian | None = None
     ) -> None:
         self.risk, self.diagonal, self.parts = risk, risk.ridge.copy(), list[Curved]()
-        self.curvatures = curvatures
+        self.curvatures, self.products = curvatures, 0
         self.formed: Array | None = None
         self.largest = self.diagonal
         """The largest that each entry of the diagonal has been since it was formed afresh."""
@@ -126,7 +126,7 @@ class Hessian:
     def times(self, image: Array) -> Array:
         """Return the product of the matrix, less its `diagonal`, with the vector of this image.
         Parts that have the same rows share their products with the features."""
-        terms = []
+        terms, self.products = [], self.products + 1
         for _, (first, *others) in groupby(self.parts, lambda part: part.whole):
             z = first.design.dot(image)
             u = sum((part.slopes(z) for part in others), first.slopes(z))
@@ -183,11 +183,16 @@ class Hessian:
         return solved
 
     def iterative(
-        self, damping: Array, deadline: Deadline, residual: float = RESIDUAL, share: float = 1.0
+        self,
+        damping: Array,
+        deadline: Deadline,
+        residual: float = RESIDUAL,
+        share: float = 1.0,
+        most: float = np.inf,
     ) -> Solver:
         """Return division by conjugate gradients, in the dot product of the kernel if there is one.
-        It leaves the share `residual` of the gradient. The preconditioner is the diagonal, in which
-        the rows count only for this `share`."""
+        It leaves the share `residual` of the gradient, unless that takes over the `most` products.
+        The preconditioner is the diagonal, in which the rows count only for this `share`."""
         risk, diagonal, scale = self.risk, self.diagonal + damping, np.zeros(self.risk.width)
         for part in self.parts:
             if part.mix is None:
@@ -202,7 +207,7 @@ class Hessian:
             rest, (step, direction, guess) = right.copy(), np.zeros((3, len(right)))
             along = np.zeros(len(right)) if risk.kernel else direction
             size = first = np.inf
-            for _ in range(MOST_ITERATIONS):
+            for _ in range(int(min(most, MOST_ITERATIONS))):
                 image = risk.image(np.divide(rest, scale, out=guess))
                 size, last = float(rest @ image), size
                 first = size if first == np.inf else first

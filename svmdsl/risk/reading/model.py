@@ -163,7 +163,7 @@ class Reformulated:
         value, slope = np.float64(value), 1.0
         if self.form.root:
             norm = np.sqrt(2 * max(value, 0.0))
-            value, slope = self._factor * norm, self._factor / norm
+            value, slope = self._factor * norm, self._factor / norm if norm else 0.0
         if self.form.divided:
             return self._radius / value, -slope * self._radius / value**2
         return self.form.problem.sense * value, self.form.problem.sense * slope
@@ -176,9 +176,12 @@ class Reformulated:
         return value, bound if np.isfinite(bound) else None
 
     def check(self, found: Optimum) -> None:
-        """Raise `NotRisk` if the answer is not one to the model as it is written."""
+        """Raise `NotRisk` if the answer is not one to the model as it is written. A norm of 0 has
+        no slope, so it will do only if no constraint has a multiplier."""
         self.instance.check(found)
-        if (self.form.root or self.form.divided) and not self.instance.bounds(found)[1] > 0:
+        is_free = not (found.value or any(map(np.any, found.multipliers or ())))
+        needs_norm = self.form.divided or (self.form.root and not is_free)
+        if needs_norm and not self.instance.bounds(found)[1] > 0:
             raise NotRisk("the norm that it minimises is 0")
         if self.form.is_strict:
             self._shrinkage(self.instance.variables(found))

@@ -169,7 +169,7 @@ class ProximalNewton(Newton):
         linear = self.risk.linear[variables] + ridge * x + pull * (x - self._centre[variables])
         changes, curvature = self.columns.changes(step), float((ridge + pull) @ step**2)
         line = LineSearch(losses, steps, points, changes, float(linear @ step) + rise, curvature)
-        length, points, found = line.minimum(-decrement, last, 1.0)
+        length, points, found = line.minimum(-decrement, last, 1.0, self._harmless)
         self.direction = np.bincount(variables, step, len(self.x))
         self.x = self.image = self.x + length * self.direction
         self.multipliers, self.scores = list(self.multipliers), list(self.scores)

@@ -71,14 +71,15 @@ def minimise(
     first = cost = cost or (_first_price(through(system.low, risk), *limits) if limits else 0.0)
     ridge = risk.ridge[kernel.start]
     weight = max(each.loss.slope_size for some in risks for each in some.costs)
-    stiffness = 0 if limits else weight * kernel.gram.diagonal.mean() / ridge / STIFF
+    is_eased = not (limits or all(each.loss.is_square for each in risk.costs))
+    stiffness = is_eased * weight * kernel.gram.diagonal.mean() / ridge / STIFF
     for number in range(MOST_STEPS + 1):
         whole, (x, image) = risk.plus(limits[0], cost) if limits else risk, point
         scores = [each.scores(image) for each in whole.costs]
         slopes = [each.loss.slopes(z, 0.0) for each, z in zip(whole.costs, scores, strict=True)]
         job.report("newton", found := assess(through(system.low, whole), x, image, scores, slopes))
         is_lost = found.gap == np.inf or abs(np.log(np.divide(cost, first))) > price.FARTHEST
-        is_over = is_lost or job.deadline.passed or number == MOST_STEPS
+        is_over = is_lost or system.is_outgrown or job.deadline.passed or number == MOST_STEPS
         is_close = found.gap <= found.allowance(job.tolerance / 2)
         is_stalled, last = last / 2 < found.gap < STALLED * abs(found.objective), found.gap
         is_enough = is_close or (is_stalled and found.gap <= found.allowance(RELATIVE))

@@ -29,8 +29,11 @@ from svmdsl.risk.risk import Risk
 
 RANK, ITERATIONS = 4, 12
 """At first, the approximation's rank is so many times the square root of the number of points, so
-that its Hessian costs about as much as one product. If a step takes so many iterations, the rank is
-doubled, and then four times as many are allowed."""
+that its Hessian costs about as much as one product. If a step takes so many iterations, or all
+the steps twice as many, the rank is doubled, and then four times as many are allowed."""
+
+OUTGROWN = 0.3
+"""With a rank of this share of the points, a step costs about as much as with the whole kernel."""
 
 RESIDUAL = 0.03
 """The share of Newton's decrement that conjugate gradients leaves."""
@@ -50,7 +53,9 @@ class KernelSystem:
         self.rank = ceil(min(RANK * np.sqrt(size := gram.shape[0]) / outputs, MOST_HELD / size))
         self.highest = ceil(min(size / outputs, MOST_HELD / size, MOST_HELD**0.5 / outputs))
         self.low = Nystrom.of(gram, self.rank, deadline)
-        self.tiles = Triangle(gram.formula, gram.shape, np.float32, KEPT)
+        self.tiles, self.spent = Triangle(gram.formula, gram.shape, np.float32, KEPT), 0
+        self.is_outgrown = False
+        """Whether the steps are slow, and a factorisation of the whole kernel would be quicker."""
 
     def step(self, risk: Risk, scores: list[Array], right: Array) -> Array:
         """Return the step at these scores, where the gradient is `-right`, and its image."""
@@ -64,16 +69,18 @@ class KernelSystem:
             self.tiles = Triangle(self.gram.formula, self.gram.shape, dtype, KEPT)
         if not self.gram.is_linear and self.gram.features is None:
             risk = through(self.tiles, risk)
-        found, is_slow = self._solved(risk, exact, right)
-        if is_slow:
+        found, iterations = self._solved(risk, exact, right)
+        self.spent += iterations
+        if is_slow := iterations == self.patience or self.spent > 2 * self.patience:
             self.patience = min(4 * self.patience, MOST_ITERATIONS)
-        if is_slow and self.rank < self.highest:
+            self.is_outgrown = OUTGROWN * self.gram.shape[0] < min(2 * self.rank, self.highest)
+        if is_slow and self.rank < self.highest and not self.is_outgrown:
             self.rank = min(2 * self.rank, self.highest)
             self.low = Nystrom.of(self.gram, self.rank, self.deadline)
         return found
 
-    def _solved(self, risk: Risk, exact: list[Curvature], right: Array) -> tuple[Array, bool]:
-        """Return the step with its image, and whether the iterations ran out."""
+    def _solved(self, risk: Risk, exact: list[Curvature], right: Array) -> tuple[Array, int]:
+        """Return the step with its image, and the number of iterations."""
         own, low = risk.weights, self.low
         linear, rest = restricted(risk, low.factor), np.zeros(risk.width)
         design, features = (stacked([cost.design for cost in e.costs]) for e in (risk, linear))
@@ -99,19 +106,19 @@ class KernelSystem:
         step, z, _ = search = direct(design.dot(rest * right), right, projected)
         found = np.array([step, risk.image(step)])
         residual, size = design.dot(found[1]) - z, np.inf
-        for _ in range(self.patience):
+        for taken in range(self.patience):
             _, z, u = guess = direct(residual)
             left = slopes(exact, residual) @ (residual - z)
             if not left > RESIDUAL * max(right @ found[1], 0) or self.deadline.passed:
-                return found, False
+                return found, taken
             size, last = residual @ u, size
             step, z, u = search = [a + size / last * b for a, b in zip(guess, search, strict=True)]
             product = z - design.dot(image := risk.image(step))
             if not (curvature := u @ product) > 0:  # The rounding of the kernel has taken over.
-                return found, False
+                return found, taken
             found += size / curvature * np.array([step, image])
             residual -= size / curvature * product
-        return found, True
+        return found, self.patience
 
 
 def through(matrix: Any, risk: Risk) -> Risk:
