@@ -117,3 +117,28 @@ def test_a_stiff_loss_on_a_kernel_of_full_rank(name):
         right = right.decision_function(F)
     assert (result.status, result.solver) == ("optimal", "newton")
     assert result.decision_function(X) == approx(right, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["nu_svm", "nearest_hulls"])
+def test_classes_that_overlap_so_much_that_the_optimum_is_0(name):
+    random = np.random.default_rng(0)
+    X, y = random.lognormal(0, 2, (3000, 8)), random.choice([-1, 1], 3000)
+    result = svmdsl.load(name).solve({"X": X, "y": y}, solver="newton")
+    assert (result.status, result.objective, result.fit.constant) == ("optimal", 0, True)
+
+
+@pytest.mark.parametrize("apart", [1e-3, 1e-7])
+def test_hulls_that_nearly_touch_do_not(apart):
+    X = np.random.default_rng(0).random((400, 3))
+    X[:200, 0], X[200:, 0] = -X[:200, 0] * (X[:200, 0] > 0.5), apart + X[200:, 0].round()
+    result = svmdsl.load("nearest_hulls").solve({"X": X, "y": np.repeat([-1, 1], 200)})
+    assert result.status == "optimal"
+    assert result["distance"] == approx(apart, rel=1e-5)
+
+
+def test_a_1_norm_at_a_huge_C_with_many_rows_on_the_edge():
+    X = 1.0 * (np.random.default_rng(0).random((4000, 60)) < 0.3)
+    y = np.where(X[:, :3].any(axis=1), 1, -1)
+    result = svmdsl.load("l1_norm").solve({"X": X, "y": y}, {"C": 1e6}, "newton")
+    assert result.status == "optimal"
+    assert result["w"] == approx(2.0 * (np.arange(60) < 3), abs=1e-7)

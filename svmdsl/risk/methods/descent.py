@@ -123,7 +123,7 @@ def minimise(risk: Risk, start: Iterate | None, job: Job, budget: float = np.inf
     if job.deadline.passed:
         return descent.answer()
     dual, worst, whole = descent.dual, descent.sweep(), descent.work
-    most = job.max_passes * whole or max(min(MOST_PASSES * whole, budget), LEAST_WORK)
+    most = job.max_passes * whole or min(max(MOST_PASSES * whole, LEAST_WORK), budget)
     # The gap of a kink falls with the violation, and that of a square with its square.
     scale, power = np.abs(dual.offset).max() or worst, 0.5 if dual.box[2].all() else 1.0
     due, noise, tried = 3 * scale * job.tolerance**power, ROUNDING * scale, 4 * whole

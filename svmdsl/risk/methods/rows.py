@@ -13,7 +13,7 @@ import numpy as np
 from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.risk.gap import Certificate, certify, falls_for_ever
-from svmdsl.risk.methods import no_weights
+from svmdsl.risk.methods import degenerate
 from svmdsl.risk.methods.conflicts import refuse_if_infeasible
 from svmdsl.risk.methods.job import Infeasible, Job, Minimiser, NoOptimum
 from svmdsl.risk.methods.newton import SHARPEST, Newton
@@ -103,8 +103,8 @@ def converged(newton: Newton, job: Job, region: float | None = None) -> tuple[Ce
                     is_done = False
                 elif not is_done:
                     newton.refresh()
-            elif at_zero := no_weights.attempt(risk, found, newton.scales.score):
-                found, is_done = at_zero, True
+            elif exact := degenerate.settled(newton, found):
+                found, is_done = exact, True
             elif not found.is_feasible and number % 4 == 1:
                 refuse_if_infeasible(risk, newton.multipliers)
             runs_on = number > patience and found.is_feasible and newton.stride > STRIDE
