@@ -32,7 +32,7 @@ LOOPS = "svmdsl.risk.methods.proximal.loops"
 
 MANY_COLUMNS, MANY_DENSE_COLUMNS = 200, 500
 """With a kinked loss and fewer variables, a working set of columns saves little. The second number
-is for dense features with more rows than columns."""
+is for data with more rows than columns."""
 
 FIRST_COLUMNS = 100
 """So many variables may leave 0 in one step, or as many as have left it already."""
@@ -69,7 +69,7 @@ def is_quicker(risk: Risk) -> bool:
     rest = [cost for cost in risk.costs if cost not in exact]
     if not (kinked := [cost for cost in rest if cost.loss.is_kinked]):
         return True
-    has_more_rows = any(cost.size > risk.width and not cost.design.is_sparse for cost in rest)
+    has_more_rows = any(cost.size > risk.width for cost in rest)
     is_wide = risk.width >= (MANY_DENSE_COLUMNS if has_more_rows else MANY_COLUMNS)
     return is_wide and not (any(map(risk.is_penalty, kinked)) or sampling_error(risk))
 
