@@ -83,8 +83,9 @@ def solve_together(
     """Fit every part on one design, or raise `NotRisk`. No part has a result of its own until one
     is needed. `resume` then makes them all, each from the optimum that was found here."""
     model, data, inputs, solved = design.model, design.data, design.inputs, [*design.solved()]
-    vote = Vote(design.decision([e.x for e in solved]), design.sides, len(data.schema.classes))
-    known = model.name, model.plain, inputs.params, design.lengths, data.schema, vote
+    parts, rounding = design.decision([e.x for e in solved]), design.rounding(solved)
+    vote = Vote(parts, design.sides, len(data.schema.classes), rounding)
+    known = model.name, model.plain, inputs.params, design.lengths, data.schema, vote, rounding
     predictor = Predictor(*known, metrics=with_unasked(metrics, data.schema), kernel=model.kernel)
     again, sense = cache(partial(resume, design.starts(solved))), model.risk_forms[0].problem.sense
     return Result(
@@ -162,8 +163,9 @@ def _predictor(
         decisions = [*map(partial(_on_all_columns, codes), decisions, sides)]
         lengths[data.row_axis or ""] = len(codes)
     kinds, probes = np.abs(membership(sides, classes)), sample(first.points(data.arrays))
-    vote = Vote(side_by_side(decisions, kinds, probes), sides, classes)
-    first = replace(first, lengths=lengths, schema=data.schema, decision=vote, rounding=0.0)
+    rounding = min(filter(None, (each.fitted().rounding for each in parts)), default=0.0)
+    vote = Vote(side_by_side(decisions, kinds, probes), sides, classes, rounding)
+    first = replace(first, lengths=lengths, schema=data.schema, decision=vote, rounding=rounding)
     return replace(first, scorer=None, metrics=metrics)
 
 

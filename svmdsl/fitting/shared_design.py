@@ -26,7 +26,8 @@ from svmdsl.problem import Array
 from svmdsl.problem.operators import Gram
 from svmdsl.problem.operators.pairwise.metrics import DotProducts
 from svmdsl.problem.tolerances import RELATIVE
-from svmdsl.results.decisions import DecisionFunction, Formula, Hyperplane, alike
+from svmdsl.results.decisions import PROBES, DecisionFunction, Formula, Hyperplane, alike
+from svmdsl.results.degenerate import rounding_between_classes
 from svmdsl.results.stacking import Stacked
 from svmdsl.risk import gap, ties
 from svmdsl.risk.design import Design, Pick
@@ -128,6 +129,13 @@ class SharedDesign:
         points = (Iterate(each.x if zeros is None else zeros, each.multipliers) for each in solved)
         places = ((tuple(each), 0) for each in self.sides.tolist())
         return {k: Start(each, [np.nan], 0.0) for k, each in zip(places, points, strict=True)}
+
+    def rounding(self, solved: Sequence[gap.Certificate]) -> float:
+        """Return how near 0 a decision must be to count as 0 in every part."""
+        places = np.outer([*map(len, self.copies)], np.arange(PROBES)) // PROBES
+        rows = np.array([*map(np.take, self.copies, places)])
+        scores = np.array([*map(np.take, (each.scores[0] for each in solved), places)])
+        return rounding_between_classes(((scores - self.table[1, rows]) / self.table[0, rows]).T)
 
     def decision(self, points: Sequence[Array]) -> DecisionFunction:
         """Return the decision that has a column for each part, from the parts' optima. A kernel's

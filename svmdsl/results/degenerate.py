@@ -1,6 +1,5 @@
 """Telling a decision from the rounding errors of the solve that made it."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -17,7 +16,6 @@ from svmdsl.problem import Array
 from svmdsl.problem.tolerances import RELATIVE
 from svmdsl.results.decisions import PROBES, Formula, Hyperplane, decision_of, sample
 from svmdsl.results.solution import Solution
-from svmdsl.results.voting import TIE
 from svmdsl.wording import joined
 
 NOISE = 1e-10
@@ -26,6 +24,8 @@ ACCURACY = 1e-8
 """The accuracy of a solved decision, as a share of the largest."""
 CANCELLATION = 1e-13
 """The rounding error in a long sum that should be 0, as a share of the size of its terms."""
+TIE = 1e-7
+"""A classifier's decision is 0 if it is this share of a typical one."""
 DIGITS = 2e-15
 """A few units in the last place of a feature."""
 
@@ -35,9 +35,11 @@ def rounding_on_boundary(decision: Hyperplane | Formula, solution: Solution, poi
     rows lie exactly on the boundary, and rounding puts them on either side of it."""
     if isinstance(decision, Hyperplane):
         terms = abs(decision.offset).max()
-    else:  # The size of the terms that cancel shows in the slope along scalars such as rho.
-        moved = Formula(_perturbed(decision.inputs, lambda shape: 0.0 if shape else 1.0))
-        terms = abs(moved.on(points[:1]) - decision.on(points[:1])).max() / RELATIVE
+    else:  # The size of the terms that cancel shows in the slope along a scalar such as rho.
+        scalars = ((name, e) for name, e in decision.named.items() if not np.ndim(e))
+        moved = (decision.changed({name: each * (1 + RELATIVE)}) for name, each in scalars)
+        changes = (abs(each.on(points[:1]) - decision.on(points[:1])).max() for each in moved)
+        terms = max(changes, default=0.0) / RELATIVE
     rounding = ACCURACY * abs(decision.on(sample(points, 20 * PROBES))).max() + CANCELLATION * terms
     if not decision_of(solution.inputs.program).further:
         probes = sample(points)  # Far from 0, a centre is known to no more places than a row is.
@@ -47,37 +49,37 @@ def rounding_on_boundary(decision: Hyperplane | Formula, solution: Solution, poi
 
 def rounding_between_classes(probed: Array) -> float:
     """Estimate how near 0 a classifier's decision must be to count as 0, from its values on a few
-    rows. With whole numbers as features, many rows lie exactly on the boundary."""
-    return TIE * float(np.median(np.abs(probed)))
+    rows. With whole numbers as features, many rows lie exactly on the boundary. Of several
+    decisions, the smallest sets the limit."""
+    return TIE * float(np.sort(np.abs(probed), axis=0)[len(probed) // 2].min())
 
 
 def constant_for_noise(
     decision: Hyperplane | Formula, probed: Array, solution: Solution, points: Any
 ) -> Hyperplane | None:
-    """Return a constant to take the decision's place, if only noise varies it over these points.
-    `probed` are the decision's values on `sample(points)`."""
+    """Return a constant to take the decision's place, if only noise varies it over these points
+    or keeps it from 0. `probed` are the decision's values on `sample(points)`."""
     if solution.data.schema.request.arguments:
         return None
     noise = CANCELLATION * solution.decision_scale()
     if not (noise or solution.values.known_plane):
         # A model with no constant in its margin, such as a ν-SVM, has no scale but the size of its
         # terms. Changing each solved number by its own small share undoes their cancellation.
-        random = np.random.default_rng(0)
         with suppress(SvmError):
-            moved = Formula.of(_perturbed(solution.values.known, random.standard_normal))
+            moved = Formula.of(_perturbed(solution.values.known))
             noise = NOISE * np.ptp(moved.on(sample(points)) - probed, axis=0).max() / RELATIVE
     if np.ptp(probed, axis=0).max() > noise:
         return None
-    if not 0 < np.ptp(found := decision.on(points), axis=0).max() <= noise:
-        return None
-    level = found.mean(axis=0)
+    spread, level = np.ptp(found := decision.on(points), axis=0).max(), found.mean(axis=0)
     offset = np.where(np.abs(level) > noise, level, 0.0)
+    if not spread <= noise or (spread == 0 and np.array_equal(offset, level)):
+        return None
     return Hyperplane(np.zeros((*offset.shape, points.shape[1])), offset)
 
 
-def _perturbed(known: Inputs, steps: Callable[[tuple[int, ...]], Any]) -> Inputs:
-    """Multiply each solved number by 1 + 1e-6 * step. `steps` gives the steps for an array, from
-    the array's shape."""
+def _perturbed(known: Inputs) -> Inputs:
+    """Multiply each solved number by 1 + 1e-6 times a random number."""
+    steps = np.random.default_rng(0).standard_normal
     solved, duals = (
         {name: value * (1 + RELATIVE * steps(np.shape(value))) for name, value in named.items()}
         for named in (known.solved, known.duals)

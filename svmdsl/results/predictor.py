@@ -23,8 +23,12 @@ from svmdsl.results.decisions import DecisionFunction, Hyperplane, decision_of
 from svmdsl.results.metrics import Scores, places, score
 from svmdsl.results.named_metrics import Outputs, needs_probabilities
 from svmdsl.results.scoring import Scorer
-from svmdsl.results.voting import DECISIONS, TIE, Vote
+from svmdsl.results.voting import DECISIONS, Vote
 from svmdsl.wording import advice, count
+
+TIE = 1e-8
+"""Scores this near, as a share of a row's range of them, are tied, and the first class wins. An
+optimum often ties two exactly, which rounding would otherwise settle."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +116,7 @@ class Predictor:
 
     def codes(self, decisions: Array) -> Array:
         """Return what each decision predicts: -1 or +1, a class from 1, the value itself, or 0 or 1
-        for each label. Of classes whose scores are tied, the first wins."""
+        for each label."""
         if self.vote:
             return self.vote.winners(decisions) + 1.0
         if self.task == "multilabel":

@@ -15,10 +15,6 @@ from svmdsl.results.decisions import DecisionFunction
 DECISIONS = 1 << 22
 """Rows are taken in chunks that have about this many decisions, over all the parts."""
 
-TIE = 1e-7
-"""Scores this near, as a share of their typical size, are tied. An optimum often ties two classes
-exactly, which rounding would otherwise settle."""
-
 
 @dataclass(frozen=True, eq=False)
 class Vote:
@@ -28,6 +24,8 @@ class Vote:
     parts: DecisionFunction
     sides: Array
     classes: int
+    rounding: float = 0.0
+    """A part's decision this near 0 is 0."""
 
     @property
     def by_pairs(self) -> bool:
@@ -66,8 +64,7 @@ class Vote:
         sums = decisions @ signs
         if not self.by_pairs:
             return np.where(signs.any(axis=0), sums, decisions.min(axis=1, keepdims=True) - 1)
-        near = np.abs(decisions) @ np.full((len(signs), 1), TIE / len(signs))
-        votes = (decisions + near >= 0) @ signs + np.sum(signs < 0, axis=0)
+        votes = (decisions >= -self.rounding) @ signs + np.sum(signs < 0, axis=0)
         return votes + sums / (3 * (np.abs(sums) + 1))
 
 

@@ -90,7 +90,8 @@ def with_limits(rows: Mapping[Trial, Run]) -> dict[Trial, Run]:
         if run.tuned or SOLVES_A_LIMIT * (run.fit_seconds or 0) > 4 * SEARCH_SECONDS:
             return run
         # The parameters that the user set are the likeliest.
-        for name in sorted(_continuous(trial.model), key=lambda name: name not in trial.given):
+        names = (name for name in _continuous(trial.model) if name in run.result.params)
+        for name in sorted(names, key=lambda name: name not in trial.given):
             if deadline.passed:
                 break
             path = Path(trial.with_options(time_limit=SEARCH_SECONDS / 2), run.result.data, name)
@@ -110,4 +111,5 @@ def _along(rows: Mapping[Trial, Run], trial: Trial, name: str) -> Iterator[Resul
     def setting(each: Trial) -> tuple[object, ...]:
         return rows[each].dataset, id(each.model), {**each.given, name: None}, each.baseline
 
-    return (run.result for each, run in rows.items() if setting(each) == setting(trial))
+    results = (run.result for each, run in rows.items() if setting(each) == setting(trial))
+    return (each for each in results if name in each.params)

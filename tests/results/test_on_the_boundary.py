@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import svmdsl
+from svmdsl.sklearn import SvmClassifier
 
 GRID = np.array([*product(range(-6, 7), repeat=2)], float)
 SOLVERS = ["auto", "newton", "smo", "clarabel"]
@@ -43,3 +44,31 @@ def test_a_huge_row_does_not_hide_the_others_scores():
     data = {"X": [[-1.0], [1.0], [-2.0], [2.0], [1e9]], "y": [-1, 1, -1, 1, 1]}
     result = svmdsl.load("hard_margin").solve(data)
     assert result.predict([[-1e-3], [1e-3]]).tolist() == [-1, 1]
+
+
+def test_the_pairs_of_an_estimator_vote_alike():
+    X, y = np.array([[-0.5, -2], [2.5, 4], [40, -41]]), [1, 2, 3]
+    fit = SvmClassifier(C=10, break_ties=False).fit(X, y)
+    assert np.array_equal(fit.predict(GRID), np.where(GRID @ [3, 6] >= 9, 2, 1))
+
+
+def test_a_pair_with_tiny_decisions_keeps_its_vote_beside_large_ones():
+    X, y = np.array([[-1.0], [1], [-1], [1], [50]]), [1, 2, 1, 2, 3]
+    result = svmdsl.load("soft_margin").solve({"X": X, "y": y}, {"C": 1e-9})
+    assert result.predict([[-1], [1]]).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("rare", [2, 3, 4, 5])
+def test_the_middle_of_a_tie_from_minus_1_to_1_is_0(solver, rare):
+    data = {"X": np.zeros((12, 1)), "y": np.where(np.arange(12) < rare, 1, -1)}
+    result = svmdsl.load("class_weighted").solve(data, {"C": 0.01}, solver)
+    assert result.decision_function([[0.0]]).tolist() == [0]
+
+
+@pytest.mark.parametrize("solver", ["auto", "newton"])
+@pytest.mark.parametrize("ones", [11, 17, 23])
+def test_two_points_are_both_on_their_ball(solver, ones):
+    X = 1.0 * (np.arange(60) < ones)[:, None]
+    result = svmdsl.load("svdd").with_kernel("rbf").solve({"X": X}, solver=solver)
+    assert result.predict([[0], [1], [5]]).tolist() == [1, 1, -1]

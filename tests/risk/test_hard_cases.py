@@ -142,3 +142,9 @@ def test_a_1_norm_at_a_huge_C_with_many_rows_on_the_edge():
     result = svmdsl.load("l1_norm").solve({"X": X, "y": y}, {"C": 1e6}, "newton")
     assert result.status == "optimal"
     assert result["w"] == approx(2.0 * (np.arange(60) < 3), abs=1e-7)
+
+
+def test_a_study_of_pairs_whose_own_budgets_need_no_weights():
+    y = np.repeat([1, 2, 3], [100, 20, 4])
+    (run,) = svmdsl.compare("soft_margin_budget", {"X": np.ones((124, 1)), "y": y})
+    assert (run.status, run.objective) == ("optimal", 0)

@@ -73,7 +73,9 @@ def interpreted(top: Entry) -> Predictor:
     decision["zero"].require(0 <= zero < np.inf, "is out of range")
     function: DecisionFunction
     if parts:
-        function = _vote(parts, decision, inputs, width, len(schema.classes))
+        function = replace(
+            _vote(parts, decision, inputs, width, len(schema.classes)), rounding=zero
+        )
     else:
         own = statement.body.axes
         scores = classes if own and classes else _shape(own, inputs.lengths)
