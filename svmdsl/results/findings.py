@@ -191,6 +191,8 @@ class Findings:
                 decision = level or decision
             if self._points is not None and self.task in ("binary", "multilabel"):
                 rounding = rounding_between_classes(self._probed)
+            elif self._points is not None and self.task == "multiclass" and self._probed.ndim > 1:
+                rounding = rounding_between_classes(np.abs(self._probed).max(axis=1))
             scorer = Scorer.of(last.values, last.data.arrays) if program.all(tree.Score) else None
         except SvmError as error:
             self._failure = error.with_traceback(None)

@@ -38,6 +38,7 @@ def test_what_needs_a_number_for_each_row_is_left_out_if_they_are_too_many(frame
     assert run.cv.accuracy.mean == approx(wanted.fit.train_accuracy, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -63,6 +64,7 @@ def test_a_study_that_needs_all_the_rows(frame, options):
         svmdsl.compare([MODEL, "logistic"], frame, memory=MEMORY, **options)
 
 
+@pytest.mark.slow
 def test_the_commands(run, frame, written, tmp_path):  # noqa: F811
     written(frame)
     solved = run(

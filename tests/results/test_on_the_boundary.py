@@ -72,3 +72,11 @@ def test_two_points_are_both_on_their_ball(solver, ones):
     X = 1.0 * (np.arange(60) < ones)[:, None]
     result = svmdsl.load("svdd").with_kernel("rbf").solve({"X": X}, solver=solver)
     assert result.predict([[0], [1], [5]]).tolist() == [1, 1, -1]
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_the_first_class_wins_where_all_the_scores_are_0(solver):
+    X = np.array([[0.0, 0], [3, 0], [0, 3], [-2, -2], [0, 0], [0, 0], [4, 1], [-1, -3]])
+    data = {"X": X, "y": [1, 1, 2, 3, 2, 3, 1, 3]}
+    result = svmdsl.load("crammer_singer").solve(data, solver=solver, standardize=True)
+    assert result.predict([X.mean(axis=0) * (1 + 1e-15)]).tolist() == [1]

@@ -128,6 +128,7 @@ def test_each_loss_with_each_penalty(loss, penalty):
     check(loss, penalty, designs[turn % len(designs)], turn, 1.0, against_general=False)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.sampled_from(PAIRINGS), st.integers(0, 1000), st.sampled_from([0.05, 0.3, 3.0, 20.0]))
 def test_any_pairing_agrees_with_the_general_road_too(pairing, seed, C):

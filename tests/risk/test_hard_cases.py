@@ -74,6 +74,7 @@ def test_no_step_on_a_smooth_loss_raises_it():
     assert loss.value(point) + 100 * length < np.log(2)
 
 
+@pytest.mark.slow
 def test_dwd_on_rare_features():
     data = rare_features(2)
     result = svmdsl.load("dwd").solve(data, {"C": 1e4}, "newton", standardize=True)

@@ -232,6 +232,7 @@ def test_a_nu_whose_weights_are_lost_in_rounding_is_given_up_at_once():
     assert "rounding hides the optimum" in result.reason
 
 
+@pytest.mark.slow
 def test_a_radius_that_would_pass_its_bound_is_held_there():
     text = OPENING + PRIMALS["a ball"][0].replace("r >= 0", "r >= 2")
     result = svmdsl.parse(text).solve(SMALL | {"X": LARGE["X"][:N, :2]})

@@ -70,7 +70,7 @@ def test_the_signs_of_rows_that_lie_on_a_regression():
     ["squared_hinge", "huber_hinge", "nu_svm", "ls_svm", "soft_margin_budget", "max_margin"],
 )
 def test_the_coefficients_add_up_to_the_weights(model, form):
-    y = Y % 2 if model not in ("max_margin", "soft_margin_budget") else X[:, 0] > 0
+    y = X[:, 0] > 0 if model in ("max_margin", "soft_margin_budget", "nu_svm") else Y % 2
     fitted = SvmClassifier(model).fit(form(X), y)
     assert_allclose(fitted.dual_coef_ @ fitted.support_vectors_, fitted.coef_, rtol=1e-4)
 

@@ -32,6 +32,7 @@ def test_a_distant_bound_holds_if_the_optimum_reaches_it(text, optimum):
     assert solve(text, None, "auto").objective == approx(optimum)
 
 
+@pytest.mark.slow
 @needs_scip
 @pytest.mark.parametrize("unit", ["norm(w) == 1", "w @ w == 1"])
 @pytest.mark.parametrize("size", [1e-6, 1e-3, 1e4])

@@ -46,7 +46,7 @@ def written(fit: Predictor) -> tuple[bytes, list[tuple[str, str]]]:
     origin = fit.schema.origin if isinstance(fit.schema.origin, MatrixColumns) else None
     if origin and len(origin.used) < origin.width and kernel["kernel_type"] == "rbf":
         raise _refusal("the choice of columns for a Gaussian kernel")
-    if not fit.vote and fit.task in ("binary", "outlier"):
+    if fit.vote.by_pairs if fit.vote else fit.task in ("binary", "outlier"):
         offsets = np.nextafter(offsets + fit.rounding, np.inf)  # A decision of 0 is positive.
     if fit.classes:
         header, picks, weights = _classifier(fit, weights, offsets)
