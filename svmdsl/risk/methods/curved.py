@@ -64,7 +64,7 @@ class Curved:
         """The work of `by_outputs.add_gram`, which takes dense features with several outputs."""
         products = self.whole.products
         outputs = sum(each.outputs for each in products)
-        is_dense = not any(each.features.is_sparse for each in products)
+        is_dense = all(isinstance(each.features.matrix, np.ndarray) for each in products)
         if outputs < 2 or not is_dense:
             return np.inf
         length = sum(each.outputs * each.features.row_length for each in products) / outputs

@@ -75,10 +75,10 @@ def _projected(
 ) -> tuple[Array, list[Array]]:
     """Move the variables with no square so that each score with a free multiplier is on its kink,
     and then those multipliers so that the gradient is 0 in the variables marked as `balanced`. Each
-    multiplier counts by its distance from its bounds."""
+    multiplier counts by its distance from its bounds. Nothing moves if too few are free."""
     costs, free, x = risk.costs, risk.free, x.copy()
     rooms = [_room(cost.loss, u) for cost, u in zip(costs, multipliers, strict=True)]
-    if risk.kernel or risk.width > MOST_VARIABLES or not any(map(np.any, rooms)):
+    if risk.kernel or risk.width > min(MOST_VARIABLES, sum(map(np.count_nonzero, rooms))):
         return x, multipliers
     matrix = Hessian(replace(risk, ridge=0 * x), list(map(Curvature, rooms))).dense()
     by_free, by_balanced = (factorised(matrix[np.ix_(each, each)]) for each in (free, balanced))
