@@ -4,6 +4,9 @@ from svmdsl.atoms.atom import Atom, Conjugate
 from svmdsl.atoms.builders import Array, Epigraph, Numbers, Parts, cones, np, ones
 from svmdsl.atoms.max import MAX
 
+CLOSE = 100
+"""Exponents that lie within this range lose few digits to a common shift."""
+
 
 class LogSumExp(Atom):
     """The logarithm of a sum of exponentials, computed so that it cannot overflow."""
@@ -31,7 +34,9 @@ class LogSumExp(Atom):
 
     def derivatives(self, parts: Numbers, size: int) -> tuple[Array, Array, Array | None]:
         e, owners = parts[0]
-        shares = np.exp(e - MAX.helper_value(parts, size)[owners])
+        # One shift serves all the groups if none can then underflow.
+        is_close = len(e) and (top := e.max()) - e.min() < CLOSE
+        shares = np.exp(e - (top if is_close else MAX.helper_value(parts, size)[owners]))
         shares /= np.bincount(owners, shares, size)[owners]
         return shares, shares, shares
 

@@ -22,7 +22,8 @@ from svmdsl.risk.methods.curved import Curved, weighted_gram
 def add_gram(design: Design, parts: Sequence[Curved], total: Array) -> None:
     """Add to the total the Gram matrices of these parts, which are of this design's scores."""
     picked, blocks = _picked(design)
-    rows = sparse.vstack([_mixed(part, picked.take(part.rows).sparse()) for part in parts], "csr")
+    stack = [_mixed(part, picked.take(part.rows).sparse()) for part in parts]
+    rows = sparse.vstack(stack, "csr") if stack[1:] else stack[0]
     inner = weighted_gram(rows, np.concatenate([part.weights for part in parts])).tocoo()
     height = picked.shape[1] // len(blocks)
     (down, first), (across, second) = (np.divmod(each, height) for each in inner.coords)

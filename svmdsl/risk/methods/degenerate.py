@@ -23,8 +23,9 @@ from svmdsl.risk.methods.systems import Hessian
 from svmdsl.risk.risk import Risk
 
 SLIGHT, STILL = 1e-2, 1e-10
-"""The weights may be 0 if they add less than the first share to the size of the scores. The method
-has stalled if a round moves the scores by less than the second."""
+"""The weights may be 0 if they add less than the first share to the size of the scores, and their
+penalty is that share of the gap. The method has stalled if a round moves the scores by less than
+the second."""
 
 MOST_VARIABLES, REFINEMENTS = 3000, 3
 """The most variables for a projection, and how often it is made to win back the lost digits."""
@@ -40,13 +41,15 @@ def settled(newton: Newton, found: Certificate) -> Certificate | None:
 
 def _candidates(newton: Newton, found: Certificate) -> Iterator[Certificate]:
     risk, size, x = newton.risk, newton.scales.score, found.x * newton.risk.free
-    if not found.is_balanced and (found.gap <= found.rounding or newton.movement < STILL * size):
+    has_kinks = not newton.is_smooth
+    has_stalled = found.gap <= found.rounding or newton.movement < STILL * size
+    if has_kinks and has_stalled and not found.is_balanced:
         # If no row costs anything, the multipliers are only rounding, which nothing can balance.
         pairs = zip(risk.costs, found.multipliers, strict=True)
         yield certify(risk, found.x, [u * (np.abs(u) > _noise(cost.loss)) for cost, u in pairs])
         yield certify(risk, *_projected(risk, found.x, found.multipliers, risk.free))
-    is_slight = all(score_size(cost, found.x - x) < SLIGHT * size for cost in risk.costs)
-    if is_slight and 0 < (found.penalty or 0) < max(found.gap, found.rounding):
+    is_slight = 0 < (found.penalty or 0) < max(SLIGHT * found.gap * has_kinks, found.rounding)
+    if is_slight and all(score_size(cost, found.x - x) < SLIGHT * size for cost in risk.costs):
         x, multipliers = _projected(risk, x, found.multipliers, np.ones(len(x), dtype=bool))
         yield certify(risk, x, multipliers)
         if risk.is_piecewise_linear and not (

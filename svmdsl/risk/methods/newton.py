@@ -48,7 +48,8 @@ CLOSED = 1e-8
 a sharp kink magnifies the rounding of its scores in its slopes."""
 
 HARMLESS = 1e-4
-"""A step on a smooth risk is not tested further if it can raise that by only this share."""
+"""A step on a smooth risk is not tested further if it can raise that by only this share of the
+size of its terms."""
 
 PROXIMAL = 1e-4
 """At first, the pull to where the round began is this share of one rounded score's curvature."""
@@ -88,7 +89,7 @@ class Newton:
         self._moves: list[tuple[Loss, Array, Array, Array]] = []
         self.direction = self.x
         """The direction of the last step."""
-        self._rounding = self._harmless = 0.0
+        self._rounding = 0.0
         self._hessian: Hessian | None = None
         self._quasi = QuasiNewton(risk, scales.stiffness) if self.is_smooth else None
         self._wanted, self.tolerance = WANTED[0], tolerance
@@ -121,7 +122,8 @@ class Newton:
         self._centre, self._pull = self.x, self.scales.proximal * PROXIMAL / self.sharpness
         if kinked or self._gradient_point is not self.x:
             self._differentiate()
-        first = 0.0
+        terms = zip(self.multipliers, self.scores, strict=True) if self.is_smooth else ()
+        first, self._harmless = 0.0, HARMLESS * sum(float(np.abs(u * z).sum()) for u, z in terms)
         for taken in range(1, MOST_STEPS + 1):  # noqa: B007
             decrement, left = self._step()
             first = first or decrement
@@ -138,7 +140,6 @@ class Newton:
         self.movement = risk.distance(self.scores, before)
         found = assess(risk, self.x, self.image, self.scores, self.multipliers, self._gradient)
         self._rounding, self._gradient_point = found.rounding, self.x
-        self._harmless = HARMLESS * abs(found.objective) * self.is_smooth
         if self._quasi:
             squared = found.gap - np.abs(self._gradient * self.x) @ risk.free
             wanted = found.allowance(self.tolerance) / max(squared, 1e-300)

@@ -22,6 +22,9 @@ costs only a few sweeps."""
 SPARE = 1.3
 """Rather than be copied again, the columns that are kept may be so many times those in use."""
 
+FEATURES_AN_OUTPUT = 8
+"""Each class keeps features of its own only if there are so many for each class."""
+
 STALE = 0.05
 """The share by which the curvatures may change before a costly Hessian is formed again."""
 
@@ -59,8 +62,10 @@ class Columns:
         self.kept[variables] = True
         for each in self.products:
             table = self.kept[each.columns].reshape(each.outputs, -1)
-            if self.is_sparse or table.any(axis=0).mean() <= SPARE * table.mean():
-                table |= table.any(axis=0)
+            is_used = table.any(axis=0)
+            is_narrow = is_used.sum() < FEATURES_AN_OUTPUT * each.outputs
+            if self.is_sparse or is_narrow or is_used.mean() <= SPARE * table.mean():
+                table |= is_used
         costs = tuple(replace(cost, design=cost.design.narrowed(self.kept)) for cost in self.costs)
         self.places, zeros = np.cumsum(self.kept) - 1, np.zeros(costs[0].design.shape[1])
         self.risk = Risk(costs, zeros, zeros)
